@@ -1,0 +1,1 @@
+//! The Quorate command line.

@@ -1,0 +1,1 @@
+//! The resource types, with their defaults and validation rules.

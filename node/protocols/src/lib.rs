@@ -1,0 +1,1 @@
+//! Replication protocols as pure state machines.

@@ -1,0 +1,1 @@
+//! One member without its I/O: the driver, the log and snapshots.

@@ -1,0 +1,5 @@
+//! Deterministic state machines, and the contract that a member runs them under.
+
+mod machine;
+
+pub use machine::{Damage, Digest, RULES_VERSION, ScrubDepth, Settings, StateMachine, Usage};

@@ -1,0 +1,105 @@
+//! The state-machine contract.
+
+use std::fmt;
+use std::time::Duration;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+/// The newest version of the rules that this build can apply.
+pub const RULES_VERSION: u32 = 1;
+
+/// A replicated service. Members that apply the same commands hold the same state, give the same
+/// replies and publish the same digest, so nothing here may read a clock, a random source or the
+/// iteration order of a hash map.
+///
+/// A clone is a cheap, frozen view, which another thread can read, scrub or stream out while the
+/// original goes on taking writes.
+pub trait StateMachine: Clone + Default + Send + 'static {
+    type Query: Send + 'static;
+    /// The answer to a command or a query. A request that the service refuses is a reply too.
+    type Reply: Send + 'static;
+    /// What one member remembers between calls to [`Self::upkeep`]. It is not replicated.
+    type Upkeep: Default + Send + 'static;
+
+    /// Runs a command from the log. Bytes that are no command get a refusal, never a panic.
+    fn apply(&mut self, command: &[u8]) -> Result<Self::Reply, Damage>;
+
+    fn read(&self, query: &Self::Query) -> Result<Self::Reply, Damage>;
+
+    /// Whether a query may take long enough that it should run on a clone, off the work loop.
+    fn is_heavy(query: &Self::Query) -> bool;
+
+    /// Takes settings from the log.
+    fn configure(&mut self, settings: Settings);
+
+    /// `None` until the first [`Self::configure`].
+    fn settings(&self) -> Option<Settings>;
+
+    /// Called about once a second on every member with the time since it started. The leader
+    /// proposes the command that it returns, which is how time enters the state.
+    fn upkeep(&self, memory: &mut Self::Upkeep, uptime: Duration) -> Option<Bytes>;
+
+    fn usage(&self) -> Usage;
+
+    /// Covers the whole state. It is kept up to date as commands run, and taken after every batch.
+    fn digest(&self) -> Digest;
+
+    /// The whole state, in chunks of about a mebibyte. Checks each value as it is copied.
+    fn snapshot(&self) -> impl Iterator<Item = Result<Vec<u8>, Damage>>;
+
+    /// The inverse of [`Self::snapshot`]. The digest is recomputed from the bytes, never copied.
+    fn restore(chunks: impl Iterator<Item = Vec<u8>>) -> Result<Self, Damage>;
+
+    /// Checks the bytes that are really held. Calls `pace` after each millisecond or so of work.
+    fn scrub(&self, depth: ScrubDepth, pace: &mut dyn FnMut()) -> Result<(), Damage>;
+
+    /// Fault injection: changes one live value behind the back of its checksum and the digest.
+    /// False when there is no value to change.
+    fn corrupt(&mut self) -> bool;
+
+    /// Fault injection: changes one live value, its checksum and the digest, as a bug in `apply`
+    /// would. Only other members can tell. False when there is no value to change.
+    fn diverge(&mut self) -> bool;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ScrubDepth {
+    /// Every value against its checksum.
+    Checksums,
+    /// That, and the digest recomputed from scratch.
+    Digest,
+}
+
+/// Whatever an administrator chooses that affects the state. It enters through the log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Settings {
+    pub rules_version: u32,
+    pub quota_bytes: u64,
+    /// How long old revisions stay readable. `None` keeps them for as long as they fit.
+    pub history_seconds: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    /// What counts against the quota, history included.
+    pub bytes: u64,
+    pub keys: u64,
+    pub revision: u64,
+}
+
+/// This member's own copy of the state is wrong. It must stop serving and voting.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Damage(pub String);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Digest(pub [u8; 32]);
+
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        blake3::Hash::from_bytes(self.0).fmt(f)
+    }
+}

@@ -1,0 +1,1 @@
+//! The multi-role node binary.

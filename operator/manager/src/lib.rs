@@ -1,0 +1,1 @@
+//! The replica manager: observation in, next step out.

@@ -1,0 +1,1 @@
+//! Runs the replica manager against a platform.
