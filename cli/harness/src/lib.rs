@@ -1,1 +1,3 @@
 //! Workloads, faults and history checkers.
+
+pub mod history;
