@@ -1,0 +1,129 @@
+//! Changes in the order in which they were made.
+
+use crate::Damage;
+use crate::kv::record::Record;
+
+/// About one record in this many is a landmark.
+const LANDMARK_SPACING: u32 = 32;
+/// Most reads of the past go back no further than this, and need no landmark.
+const STEPS_BEFORE_LANDMARK: usize = 2;
+
+/// A put or a delete: all that a watch event says.
+#[derive(Clone)]
+pub(super) struct Change {
+    pub record: Record,
+    /// The key's record before it, which lives until this change leaves the log.
+    pub previous: Option<Record>,
+}
+
+/// A record's position is its place here, so the log also chains each key's records together.
+#[derive(Clone, Default)]
+pub(super) struct Log {
+    start: u64,
+    changes: imbl::Vector<Change>,
+    /// Short cuts into long chains, as (hash of the key, revision, position).
+    landmarks: imbl::OrdSet<(u32, i64, u64)>,
+}
+
+impl Change {
+    fn landmark(&self) -> Option<(u32, i64, u64)> {
+        let record = &self.record;
+        (self.previous.is_some() && record.checksum().is_multiple_of(LANDMARK_SPACING))
+            .then(|| (crc32fast::hash(record.key()), record.mod_revision(), record.position()))
+    }
+}
+
+impl Log {
+    pub fn starting_at(start: u64) -> Self {
+        Self { start, ..Self::default() }
+    }
+
+    pub fn start(&self) -> u64 {
+        self.start
+    }
+
+    /// The position of the next change.
+    pub fn end(&self) -> u64 {
+        self.start + self.len()
+    }
+
+    pub fn len(&self) -> u64 {
+        self.changes.len() as u64
+    }
+
+    pub fn oldest(&self) -> Option<&Change> {
+        self.changes.front()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Change> {
+        self.changes.iter()
+    }
+
+    pub fn push(&mut self, change: Change) {
+        if let Some(landmark) = change.landmark() {
+            self.landmarks.insert(landmark);
+        }
+        self.changes.push_back(change);
+    }
+
+    pub fn pop_oldest(&mut self) -> Option<Change> {
+        let change = self.changes.pop_front()?;
+        self.start += 1;
+        if let Some(landmark) = change.landmark() {
+            self.landmarks.remove(&landmark);
+        }
+        Some(change)
+    }
+
+    /// Fault injection: swaps the record at the same position, if the log still holds it.
+    pub fn replace(&mut self, record: &Record) {
+        let offset = record.position().checked_sub(self.start);
+        if let Some(change) = offset.and_then(|offset| self.changes.get_mut(offset as usize)) {
+            if let Some(landmark) = change.landmark() {
+                self.landmarks.remove(&landmark);
+            }
+            change.record = record.clone();
+        }
+    }
+
+    /// The record that was a key's latest at `revision`, which must not be compacted.
+    pub fn rewind<'a>(
+        &'a self,
+        latest: &'a Record,
+        revision: i64,
+    ) -> Result<Option<&'a Record>, Damage> {
+        let mut record = latest;
+        let mut steps = 0;
+        while record.verified()?.mod_revision() > revision {
+            if steps == STEPS_BEFORE_LANDMARK {
+                record = self.landmark_after(record.key(), revision)?.unwrap_or(record);
+            }
+            match &self.get(record.position())?.previous {
+                Some(previous) => record = previous,
+                None => return Ok(None),
+            }
+            steps += 1;
+        }
+        Ok(Some(record))
+    }
+
+    fn landmark_after(&self, key: &[u8], revision: i64) -> Result<Option<&Record>, Damage> {
+        let hash = crc32fast::hash(key);
+        for &(_, _, position) in
+            self.landmarks.range((hash, revision + 1, 0)..=(hash, i64::MAX, u64::MAX))
+        {
+            let record = self.get(position)?.record.verified()?;
+            if record.key() == key {
+                return Ok(Some(record));
+            }
+        }
+        Ok(None)
+    }
+
+    fn get(&self, position: u64) -> Result<&Change, Damage> {
+        let offset = position.checked_sub(self.start);
+        offset
+            .and_then(|offset| self.changes.get(offset as usize))
+            .ok_or_else(|| Damage(format!("change {position} is missing from the history")))
+    }
+}

@@ -1,0 +1,40 @@
+//! LtHash (Bellare and Micciancio): a hash of a set that follows insertions and removals.
+
+use crate::Digest;
+
+const LANES: usize = 1024;
+
+/// The lane-wise sum of the expanded elements. 65,536 copies of one element cancel, so elements
+/// must be distinct.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct LtHash(Box<[[u8; 2]; LANES]>);
+
+impl Default for LtHash {
+    fn default() -> Self {
+        Self(Box::new([[0; 2]; LANES]))
+    }
+}
+
+impl LtHash {
+    pub fn insert(&mut self, element: &[u8]) {
+        self.combine(element, u16::wrapping_add);
+    }
+
+    pub fn remove(&mut self, element: &[u8]) {
+        self.combine(element, u16::wrapping_sub);
+    }
+
+    /// A digest of the set together with `rest`, the part of a state that is not in the set.
+    pub fn digest(&self, rest: &[u8]) -> Digest {
+        let mut hasher = blake3::Hasher::new();
+        Digest(hasher.update(self.0.as_flattened()).update(rest).finalize().into())
+    }
+
+    fn combine(&mut self, element: &[u8], operation: impl Fn(u16, u16) -> u16) {
+        let mut expanded = [[0; 2]; LANES];
+        blake3::Hasher::new().update(element).finalize_xof().fill(expanded.as_flattened_mut());
+        for (sum, lane) in self.0.iter_mut().zip(&expanded) {
+            *sum = operation(u16::from_le_bytes(*sum), u16::from_le_bytes(*lane)).to_le_bytes();
+        }
+    }
+}
