@@ -1,0 +1,5 @@
+//! Prints the CustomResourceDefinitions, for `make generate`.
+
+fn main() {
+    print!("{}", quorate_crds::definitions_yaml());
+}

@@ -1,0 +1,55 @@
+//! The names and labels of the objects that make up a resource called `name`.
+
+/// Leaves room for `-ROLE`, and for the revision hash that a StatefulSet adds in a label.
+pub const NAME_LENGTH_MAX: usize = 40;
+
+/// Holds the resource's name.
+pub const INSTANCE_LABEL: &str = "app.kubernetes.io/instance";
+/// Holds the role.
+pub const COMPONENT_LABEL: &str = "app.kubernetes.io/component";
+/// Holds the resource's kind, in lower case.
+pub const KIND_LABEL: &str = "app.kubernetes.io/name";
+/// Holds [`OPERATOR`].
+pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
+pub const OPERATOR: &str = "quorate-operator";
+
+/// The one container of a member's pod.
+pub const CONTAINER: &str = "node";
+/// A StatefulSet's claim template.
+pub const DATA_VOLUME: &str = "data";
+/// The entry of the [`admin_secret`] that holds the cluster's id.
+pub const CLUSTER_ID_KEY: &str = "cluster-id";
+
+pub fn stateful_set(name: &str, role: &str) -> String {
+    format!("{name}-{role}")
+}
+
+/// A pod's name, which is also its seat's.
+pub fn pod(name: &str, role: &str, ordinal: usize) -> String {
+    format!("{}-{ordinal}", stateful_set(name, role))
+}
+
+pub fn claim(pod: &str) -> String {
+    format!("{DATA_VOLUME}-{pod}")
+}
+
+/// The headless Service. The client Service has the resource's own name.
+pub fn peer_service(name: &str) -> String {
+    format!("{name}-peers")
+}
+
+pub fn client_secret(name: &str) -> String {
+    format!("{name}-client")
+}
+
+pub fn admin_secret(name: &str) -> String {
+    format!("{name}-admin")
+}
+
+pub fn identity_secret(name: &str) -> String {
+    format!("{name}-identity")
+}
+
+pub fn token_secret(name: &str) -> String {
+    format!("{name}-tokens")
+}

@@ -1,0 +1,111 @@
+//! The CEL rules that every kind has.
+
+use serde_json::{Value, json};
+
+use crate::names::NAME_LENGTH_MAX;
+
+/// Leaves a quota of some tens of mebibytes, whether it is the memory limit or the volume.
+const SIZE_MIN: &str = "256Mi";
+const DNS_SUBDOMAIN: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
+
+/// A CEL rule, whose message starts with the field that it is about.
+pub struct Rule {
+    /// The dotted path of `self`. The resource's own is empty.
+    pub(crate) scope: String,
+    expression: String,
+    message: String,
+}
+
+impl Rule {
+    pub(crate) fn new(field: &str, expression: impl Into<String>, demand: &str) -> Self {
+        let message = format!("{field} {demand}");
+        Self { scope: field.into(), expression: expression.into(), message }
+    }
+
+    /// Only for a field with a default: a rule does not run when its field is added or removed.
+    pub(crate) fn immutable(field: &str) -> Self {
+        Self::new(field, "self == oldSelf", "cannot be changed")
+    }
+
+    /// Makes `self` an object that holds the field, rather than the field.
+    fn within(self, scope: &str) -> Self {
+        Self { scope: scope.into(), ..self }
+    }
+
+    pub(crate) fn to_json(&self) -> Value {
+        json!({"rule": self.expression, "message": self.message})
+    }
+}
+
+pub(crate) fn common() -> Vec<Rule> {
+    let mut rules = vec![
+        Rule::new(
+            "metadata.name",
+            format!(
+                "size(self.metadata.name) <= {NAME_LENGTH_MAX} && \
+                 self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')"
+            ),
+            &format!(
+                "must be at most {NAME_LENGTH_MAX} lower-case letters, digits and hyphens, start \
+                 with a letter and not end with a hyphen"
+            ),
+        )
+        .within(""),
+        Rule::new(
+            "spec.image",
+            "self.matches('^[!-~]+$')",
+            "must be an image name, without spaces",
+        ),
+        at_least_size_min("spec.resources.limits.memory"),
+        request_within_limit("cpu"),
+        request_within_limit("memory"),
+        request_within_limit("ephemeral-storage"),
+    ];
+    rules.extend(storage());
+    rules
+}
+
+fn storage() -> [Rule; 4] {
+    const SIZE: &str = "spec.storage.size";
+    const CLASS: &str = "spec.storage.storageClassName";
+    let same_class = "has(self.storageClassName) ? has(oldSelf.storageClassName) && \
+                      self.storageClassName == oldSelf.storageClassName : \
+                      !has(oldSelf.storageClassName)";
+    let same_size = format!("{}.compareTo({}) == 0", quantity("self"), quantity("oldSelf"));
+    [
+        at_least_size_min(SIZE),
+        Rule::new(SIZE, same_size, "cannot be changed"),
+        Rule::new(
+            CLASS,
+            format!("self == '' || self.matches('{DNS_SUBDOMAIN}')"),
+            "must be the name of a StorageClass",
+        ),
+        Rule::new(CLASS, same_class, "cannot be changed, added or removed").within("spec.storage"),
+    ]
+}
+
+fn at_least_size_min(field: &str) -> Rule {
+    let expression = format!("!{}.isLessThan(quantity('{SIZE_MIN}'))", quantity("self"));
+    Rule::new(field, expression, &format!("must be a quantity of at least {SIZE_MIN}"))
+}
+
+fn request_within_limit(resource: &str) -> Rule {
+    let [request, limit] = ["requests", "limits"]
+        .map(|side| format!("self.{side}.{}", resource.replace('-', "__dash__")));
+    Rule::new(
+        &format!("spec.resources.requests.{resource}"),
+        format!(
+            "!has({request}) || !has({limit}) || !{}.isGreaterThan({})",
+            quantity(&request),
+            quantity(&limit)
+        ),
+        &format!("must not be more than spec.resources.limits.{resource}"),
+    )
+    .within("spec.resources")
+}
+
+/// Reads an integer or a string. The API server cannot bound the cost of the plainer
+/// `quantity(string(value))`, and so refuses it.
+fn quantity(value: &str) -> String {
+    format!("({value} == string({value}) ? quantity({value}) : quantity('0').add(int({value})))")
+}

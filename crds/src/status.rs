@@ -1,0 +1,161 @@
+//! The status that every kind has. It holds nothing that changes while a cluster is at rest.
+
+use jiff::Timestamp;
+pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::ResourceExt;
+use quorate_manager::{self as manager, Health, MemberHealth};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::quantity::MIB;
+use crate::{Kind, Quantity, names};
+
+/// What the operator last saw.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    /// The generation of the spec that this status describes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// Available: it serves. Ready: every member is healthy and as the spec says. Consistent: the
+    /// members' digests agree. Spread: no node holds more members than can be lost.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// One entry for each pod.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<MemberStatus>,
+    /// How many members are healthy, out of how many, such as 2/3.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub healthy: Option<String>,
+    /// The most that the store will hold, history included. It follows from the memory limit and
+    /// the volume size.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quota_bytes: Option<i64>,
+    /// The same as quotaBytes, as a quantity.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quota: Option<String>,
+    /// The image that members run while spec.image is not set. Upgrading the operator keeps it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default_image: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct MemberStatus {
+    /// The pod's name.
+    pub name: String,
+    /// What it does in the cluster.
+    pub role: String,
+    /// Made when its volume is formatted, so a rebuild changes it and a restart does not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub incarnation: Option<String>,
+    /// Healthy. Joining: starting or catching up. Suspected: not answering. Faulty: its volume is
+    /// lost or damaged, or its state is wrong.
+    pub state: MemberState,
+    /// Whether it leads.
+    pub leader: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum MemberState {
+    Healthy,
+    Joining,
+    Suspected,
+    Faulty,
+}
+
+/// The status that follows `previous`. It equals `previous` when nothing has changed.
+pub fn next_status<K: Kind>(resource: &K, health: &Health, previous: Option<&Status>) -> Status {
+    let mut status = previous.cloned().unwrap_or_default();
+    status.observed_generation = resource.meta().generation;
+    status.members = health.members.iter().map(|it| member_status(resource, it)).collect();
+    let healthy = status.members.iter().filter(|member| member.state == MemberState::Healthy);
+    status.healthy = Some(format!("{}/{}", healthy.count(), status.members.len()));
+    status.set_quota(resource.settings().quota_bytes);
+    status.set_condition(Status::AVAILABLE, &health.available);
+    status.set_condition(Status::READY, &readiness(resource, health));
+    status.set_condition(Status::CONSISTENT, &health.consistent);
+    status
+}
+
+fn readiness<K: Kind>(resource: &K, health: &Health) -> manager::Condition {
+    let wanted: usize = resource.roles().iter().map(|role| role.replicas).sum();
+    let founded = health.members.len();
+    if health.ready.holds != Some(true) || wanted == founded {
+        return health.ready.clone();
+    }
+    let message = format!(
+        "spec.replicas is {wanted}, but the data belongs to a cluster of {founded}, which is \
+         healthy and keeps that size. Delete the resource with spec.storage.whenDeleted: Retain, \
+         and apply it again with spec.replicas: {founded}"
+    );
+    manager::Condition { holds: Some(false), reason: "ReplicasDiffer", message }
+}
+
+fn member_status<K: Kind>(resource: &K, member: &MemberHealth) -> MemberStatus {
+    let set = member.name.rsplit_once('-').map(|(set, _ordinal)| set);
+    let mut roles = resource.roles().into_iter().map(|role| role.name);
+    let role = roles.find(|role| set == Some(&names::stateful_set(&resource.name_any(), role)));
+    MemberStatus {
+        name: member.name.clone(),
+        role: role.unwrap_or_default().into(),
+        incarnation: member.incarnation.map(|incarnation| incarnation.to_string()),
+        state: match member.state {
+            manager::MemberState::Healthy => MemberState::Healthy,
+            manager::MemberState::Joining => MemberState::Joining,
+            manager::MemberState::Suspected => MemberState::Suspected,
+            manager::MemberState::Faulty => MemberState::Faulty,
+        },
+        leader: member.leader,
+    }
+}
+
+impl Status {
+    pub const AVAILABLE: &str = "Available";
+    pub const READY: &str = "Ready";
+    pub const CONSISTENT: &str = "Consistent";
+    pub const SPREAD: &str = "Spread";
+
+    pub fn condition(&self, name: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.type_ == name)
+    }
+
+    /// Whether the condition is True.
+    pub fn holds(&self, name: &str) -> bool {
+        self.condition(name).is_some_and(|condition| condition.status == "True")
+    }
+
+    /// Sets it as of `observed_generation`. Its transition time moves only when its status does.
+    pub fn set_condition(&mut self, name: &str, to: &manager::Condition) {
+        let status = match to.holds {
+            Some(true) => "True",
+            Some(false) => "False",
+            None => "Unknown",
+        };
+        let unchanged = self.condition(name).filter(|old| old.status == status);
+        let condition = Condition {
+            type_: name.into(),
+            status: status.into(),
+            reason: to.reason.into(),
+            message: to.message.clone(),
+            observed_generation: self.observed_generation,
+            last_transition_time: unchanged
+                .map_or_else(now, |old| old.last_transition_time.clone()),
+        };
+        match self.conditions.iter_mut().find(|old| old.type_ == name) {
+            Some(old) => *old = condition,
+            None => self.conditions.push(condition),
+        }
+    }
+
+    pub fn set_quota(&mut self, bytes: u64) {
+        self.quota_bytes = bytes.try_into().ok();
+        self.quota = Some(Quantity::from_mebibytes(bytes / MIB).to_string());
+    }
+}
+
+/// In whole seconds, which is all that the API server keeps.
+fn now() -> Time {
+    Time(Timestamp::from_second(Timestamp::now().as_second()).expect("the present is in range"))
+}

@@ -1,0 +1,110 @@
+use quorate_crds::{ClientSecurity, Kind, PaxosStore, PaxosStoreSpec, admit, definitions_yaml};
+use serde_json::{Value, json};
+
+fn store(spec: Value) -> Value {
+    let header = json!({"name": "kv"});
+    json!({"apiVersion": "quorate.dev/v1alpha1", "kind": "PaxosStore", "metadata": header, "spec": spec})
+}
+
+fn admitted(spec: Value) -> PaxosStore {
+    admit(&store(spec), None).unwrap()
+}
+
+fn refused_fields(resource: &Value, old: Option<&Value>) -> Vec<String> {
+    let errors = admit::<PaxosStore>(resource, old).err().map(|refusal| refusal.0);
+    errors.into_iter().flatten().map(|error| error.field).collect()
+}
+
+#[test]
+fn the_committed_definitions_are_current() {
+    assert!(include_str!("../quorate.yaml") == definitions_yaml(), "run `make generate`");
+}
+
+#[test]
+fn an_empty_or_missing_spec_gets_the_defaults() {
+    for spec in [json!({}), json!(null), json!({"storage": null, "resources": {"limits": {}}})] {
+        assert_eq!(admitted(spec).spec, PaxosStoreSpec::default());
+    }
+    let store = admitted(json!({}));
+    assert_eq!(store.common().client_security, ClientSecurity::MutualTls);
+    assert_eq!(store.settings().history_seconds, Some(3600));
+    assert_eq!(store.settings().quota_bytes, 924 << 20);
+    assert_eq!(store.seats(&store.roles()[0], &[]), ["kv-store-0", "kv-store-1", "kv-store-2"]);
+}
+
+#[test]
+fn settings_follow_the_spec() {
+    let settings = |spec| admitted(spec).settings();
+    assert_eq!(settings(json!({"historyRetention": "1d1h30m"})).history_seconds, Some(91_800));
+    assert_eq!(settings(json!({"historyRetention": "Never"})).history_seconds, None);
+    assert_eq!(settings(json!({"storage": {"size": 1 << 30}})).quota_bytes, 230 << 20);
+    let large_request = json!({"resources": {"requests": {"memory": "3Gi"}}});
+    assert_eq!(settings(large_request).quota_bytes, 1436 << 20);
+}
+
+#[test]
+fn a_bad_spec_is_refused_by_field() {
+    let both = |name: &str, request: Value, limit: Value| json!({"resources": {"requests": {name: request}, "limits": {name: limit}}});
+    let cases = [
+        (json!({"replicas": 0}), "replicas"),
+        (json!({"replicas": 16}), "replicas"),
+        (json!({"replicas": "3"}), "replicas"),
+        (json!({"replica": 3}), "replica"),
+        (json!({"protocol": "Raft"}), "protocol"),
+        (json!({"clientSecurity": "tls"}), "clientSecurity"),
+        (json!({"paused": "yes"}), "paused"),
+        (json!({"image": ""}), "image"),
+        (json!({"image": "x".repeat(513)}), "image"),
+        (json!({"historyRetention": "soon"}), "historyRetention"),
+        (json!({"historyRetention": "0s"}), "historyRetention"),
+        (json!({"storage": "8Gi"}), "storage"),
+        (json!({"storage": {"size": "8GB"}}), "storage.size"),
+        (json!({"storage": {"size": "1e999"}}), "storage.size"),
+        (json!({"storage": {"size": "255Mi"}}), "storage.size"),
+        (json!({"storage": {"size": 8}}), "storage.size"),
+        (json!({"storage": {"storageClassName": "Fast SSD"}}), "storage.storageClassName"),
+        (json!({"resources": {"limits": {"memory": "64Mi"}}}), "resources.limits.memory"),
+        (json!({"resources": {"limits": {"cpu": -1}}}), "resources.limits.cpu"),
+        (both("memory", json!("2Gi"), json!("1Gi")), "resources.requests.memory"),
+        (both("cpu", json!(2), json!("1500m")), "resources.requests.cpu"),
+        (both("ephemeral-storage", json!("2G"), json!(1)), "resources.requests.ephemeral-storage"),
+    ];
+    for (spec, field) in cases {
+        assert_eq!(refused_fields(&store(spec), None), [format!("spec.{field}")]);
+    }
+    admitted(both("cpu", json!("500m"), json!(1)));
+}
+
+#[test]
+fn a_bad_header_is_refused_by_field() {
+    let with = |field: &str, value| {
+        let mut resource = store(json!({}));
+        resource[field] = value;
+        refused_fields(&resource, None)
+    };
+    for name in [json!("1st"), json!("a.b"), json!("x".repeat(41)), json!(7), json!(null)] {
+        assert_eq!(with("metadata", json!({"name": name})), ["metadata.name"]);
+    }
+    assert!(with("metadata", json!({"name": "x".repeat(40), "labels": {"a": "b"}})).is_empty());
+    assert_eq!(with("metadata", json!({"name": "kv", "label": {}})), ["metadata.label"]);
+    assert_eq!(with("apiVersion", json!("v1")), ["apiVersion"]);
+    assert_eq!(with("specs", json!({})), ["specs"]);
+}
+
+#[test]
+fn immutable_fields_cannot_be_changed_added_or_removed() {
+    let plain = store(json!({}));
+    let cases = [
+        (json!({"replicas": 5}), "spec.replicas"),
+        (json!({"storage": {"size": "9Gi"}}), "spec.storage.size"),
+        (json!({"storage": {"storageClassName": "fast"}}), "spec.storage.storageClassName"),
+    ];
+    for (spec, field) in cases {
+        let other = store(spec);
+        assert_eq!(refused_fields(&other, Some(&plain)), [field]);
+        assert_eq!(refused_fields(&plain, Some(&other)), [field]);
+        assert!(refused_fields(&other, Some(&other)).is_empty());
+    }
+    let allowed = json!({"paused": true, "storage": {"size": "8192Mi", "whenDeleted": "Delete"}});
+    assert!(refused_fields(&store(allowed), Some(&plain)).is_empty());
+}
