@@ -1,0 +1,158 @@
+//! The layout of a local run's folder. `quorate run` writes it, and anybody may read it.
+//!
+//! ```text
+//! POD/                  a member's volume: the node's own files and nothing else
+//! NAME-client/          ca.crt, tls.crt and tls.key for clients
+//! logs/POD.log          what the node prints
+//! resources/NAME/
+//!   identity.json       cluster id, CAs and the manager's record
+//!   admin/              credentials for the admin port, and cluster-id
+//!   tokens/POD          each member's token
+//!   published.json      the resource, its status, and each member's ports and pid
+//!   running.lock        locked for as long as published.json is kept current
+//! run.lock              locked by the one run that owns the folder
+//! ```
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use quorate_crds::names;
+use serde::{Deserialize, Serialize};
+
+use crate::AccessError;
+
+#[derive(Clone, Debug)]
+pub struct RunFolder(PathBuf);
+
+/// The paths that belong to one resource.
+#[derive(Clone, Debug)]
+pub struct ResourceFolder {
+    pub run: RunFolder,
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Published {
+    /// As an API server would give it: with defaults, a generation and a status.
+    pub resource: serde_json::Value,
+    pub members: Vec<LocalMember>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LocalMember {
+    pub name: String,
+    pub role: String,
+    pub ports: Ports,
+    pub pid: Option<u32>,
+}
+
+/// All on 127.0.0.1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ports {
+    pub client: u16,
+    pub peer: u16,
+    pub probe: u16,
+    pub admin: u16,
+}
+
+impl RunFolder {
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self(path.into())
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn lock(&self) -> PathBuf {
+        self.0.join("run.lock")
+    }
+
+    pub fn data(&self, member: &str) -> PathBuf {
+        self.0.join(member)
+    }
+
+    pub fn logs(&self) -> PathBuf {
+        self.0.join("logs")
+    }
+
+    pub fn log(&self, member: &str) -> PathBuf {
+        self.logs().join(format!("{member}.log"))
+    }
+
+    pub fn resources(&self) -> PathBuf {
+        self.0.join("resources")
+    }
+
+    pub fn resource(&self, name: &str) -> ResourceFolder {
+        ResourceFolder { run: self.clone(), name: name.into() }
+    }
+}
+
+impl ResourceFolder {
+    pub fn path(&self) -> PathBuf {
+        self.run.resources().join(&self.name)
+    }
+
+    pub fn client_credentials(&self) -> PathBuf {
+        self.run.0.join(names::client_secret(&self.name))
+    }
+
+    pub fn admin_credentials(&self) -> PathBuf {
+        self.path().join("admin")
+    }
+
+    pub fn identity(&self) -> PathBuf {
+        self.path().join("identity.json")
+    }
+
+    pub fn token(&self, member: &str) -> PathBuf {
+        self.path().join("tokens").join(member)
+    }
+
+    pub fn published(&self) -> PathBuf {
+        self.path().join("published.json")
+    }
+
+    pub fn running_lock(&self) -> PathBuf {
+        self.path().join("running.lock")
+    }
+
+    /// What was last published, however long ago. `None` if the resource has never run here.
+    pub fn read_published(&self) -> Result<Option<Published>, AccessError> {
+        let path = self.published();
+        match fs::read(&path).and_then(|json| Ok(serde_json::from_slice(&json)?)) {
+            Ok(published) => Ok(Some(published)),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(cause) => Err(AccessError::File { path, cause }),
+        }
+    }
+
+    /// A lock dies with its holder, so this is right even after SIGKILL.
+    pub fn is_running(&self) -> Result<bool, AccessError> {
+        let path = self.running_lock();
+        let attempt = File::open(&path).map_err(TryLockError::Error);
+        match attempt.and_then(|file| file.try_lock_shared()) {
+            Ok(()) => Ok(false),
+            Err(TryLockError::WouldBlock) => Ok(true),
+            Err(TryLockError::Error(cause)) if cause.kind() == io::ErrorKind::NotFound => Ok(false),
+            Err(TryLockError::Error(cause)) => Err(AccessError::File { path, cause }),
+        }
+    }
+
+    /// What is published now. A run that has ended leaves pids and a status that mean nothing.
+    pub(crate) fn read_current(&self) -> Result<Published, AccessError> {
+        let is_running = self.is_running()?;
+        let (name, dir) = (self.name.clone(), self.run.0.clone());
+        match self.read_published()? {
+            Some(published) if is_running => Ok(published),
+            Some(_) => Err(AccessError::NotRunning { name, dir }),
+            None => Err(self.no_resource()),
+        }
+    }
+
+    pub(crate) fn no_resource(&self) -> AccessError {
+        AccessError::NoResource { name: self.name.clone(), place: self.run.0.display().to_string() }
+    }
+}
