@@ -1,0 +1,67 @@
+//! One client connection: its limits, and how it ends.
+
+use std::convert::Infallible;
+use std::pin::pin;
+use std::time::Duration;
+
+use futures::FutureExt;
+use http::{Request, Response};
+use hyper::body::Incoming;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::server::conn::auto::Builder;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio_util::sync::CancellationToken;
+
+use crate::body::Body;
+
+/// An etcd client sends everything over one connection.
+const MAX_STREAMS: u32 = 65_536;
+/// The largest request fits, so that none waits for a window update.
+const STREAM_WINDOW_BYTES: u32 = 4 << 20;
+const CONNECTION_WINDOW_BYTES: u32 = 16 << 20;
+/// The plain HTTP API has keys in its paths.
+const MAX_HEADER_BYTES: u32 = 64 << 10;
+/// Pings find the clients that vanished without closing their connections.
+const PING_INTERVAL: Duration = Duration::from_secs(120);
+/// A client that stalls cannot hold up a shutdown for longer.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
+
+pub(crate) async fn serve<IO, F>(
+    io: IO,
+    shutdown: CancellationToken,
+    handle: impl Fn(Request<Incoming>) -> F,
+) where
+    IO: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    F: Future<Output = Response<Body>> + Send + 'static,
+{
+    let mut builder = Builder::new(TokioExecutor::new());
+    builder.http1().timer(TokioTimer::new());
+    builder
+        .http2()
+        .timer(TokioTimer::new())
+        .keep_alive_interval(PING_INTERVAL)
+        .auto_date_header(false)
+        .max_concurrent_streams(MAX_STREAMS)
+        .initial_stream_window_size(STREAM_WINDOW_BYTES)
+        .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
+        .max_header_list_size(MAX_HEADER_BYTES)
+        // A busy client cancels all its calls at once when their deadlines pass.
+        .max_pending_accept_reset_streams(MAX_STREAMS as usize)
+        // This count never falls, so any limit would in time end a long-lived connection.
+        .max_local_error_reset_streams(None);
+
+    let service = service_fn(move |request| handle(request).map(Ok::<_, Infallible>));
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(io), service));
+    let outcome = match shutdown.run_until_cancelled(connection.as_mut()).await {
+        Some(outcome) => outcome,
+        None => {
+            connection.as_mut().graceful_shutdown();
+            let closing = tokio::time::timeout(SHUTDOWN_GRACE, connection);
+            closing.await.unwrap_or_else(|elapsed| Err(elapsed.into()))
+        }
+    };
+    if let Err(error) = outcome {
+        tracing::debug!(%error, "a client connection ended abruptly");
+    }
+}

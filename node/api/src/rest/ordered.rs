@@ -1,0 +1,140 @@
+//! [`Keys`] on the multi-version store: a version is a mod revision, and a write is a Txn.
+
+use bytes::Bytes;
+use quorate_services::kv::pb::compare::{CompareResult, CompareTarget, TargetUnion};
+use quorate_services::kv::pb::response_op::Response as OpResponse;
+use quorate_services::kv::{self, Command, Query, Response, Store, pb};
+
+use super::conditions::{Conditions, Tags};
+use super::keys::{Entry, Keys, List, Page, Written};
+use super::problem::Problem;
+use crate::{Backend, Consistency};
+
+pub(crate) struct OrderedKeys<'a, B>(pub &'a B);
+
+impl<B: Backend<Store>> Keys for OrderedKeys<'_, B> {
+    async fn get(&self, key: Bytes, consistency: Consistency) -> Result<Option<Entry>, Problem> {
+        let request = pb::RangeRequest { key, ..Default::default() };
+        Ok(self.range(request, consistency).await?.entries.pop())
+    }
+
+    async fn put(
+        &self,
+        key: Bytes,
+        value: Bytes,
+        conditions: &Conditions,
+    ) -> Result<Written, Problem> {
+        let put = pb::PutRequest { key: key.clone(), value, ..Default::default() };
+        let outcome = self.write(key, conditions, put.into()).await?;
+        let version = outcome.written_at.ok_or(Problem::PreconditionFailed)?;
+        Ok(Written { version, created: !outcome.existed })
+    }
+
+    async fn delete(&self, key: Bytes, conditions: &Conditions) -> Result<(), Problem> {
+        let delete = pb::DeleteRangeRequest { key: key.clone(), ..Default::default() };
+        match self.write(key, conditions, delete.into()).await? {
+            Outcome { existed: false, .. } => Err(Problem::KeyNotFound),
+            Outcome { written_at: None, .. } => Err(Problem::PreconditionFailed),
+            Outcome { written_at: Some(_), .. } => Ok(()),
+        }
+    }
+
+    async fn list(&self, list: &List) -> Result<Page, Problem> {
+        // With no `after`, this is the lowest key that there can be.
+        let successor = Bytes::from([list.after.as_deref().unwrap_or_default(), &[0]].concat());
+        let request = pb::RangeRequest {
+            key: successor.max(list.prefix.clone()),
+            range_end: kv::prefix_end(&list.prefix).into(),
+            limit: list.limit as i64,
+            ..Default::default()
+        };
+        self.range(request, list.consistency).await
+    }
+}
+
+struct Outcome {
+    existed: bool,
+    /// `None` if the conditions did not hold.
+    written_at: Option<i64>,
+}
+
+impl<B: Backend<Store>> OrderedKeys<'_, B> {
+    async fn range(
+        &self,
+        request: pb::RangeRequest,
+        consistency: Consistency,
+    ) -> Result<Page, Problem> {
+        let Response::Range(range) = self.0.read(Query::Range(request), consistency).await?? else {
+            return Err(wrong_kind());
+        };
+        let entry =
+            |kv: pb::KeyValue| Entry { key: kv.key, value: kv.value, version: kv.mod_revision };
+        Ok(Page { entries: range.kvs.into_iter().map(entry).collect(), more: range.more })
+    }
+
+    async fn write(
+        &self,
+        key: Bytes,
+        conditions: &Conditions,
+        write: pb::RequestOp,
+    ) -> Result<Outcome, Problem> {
+        let (compare, write_if) = compares(&key, conditions);
+        let exists =
+            pb::RequestOp::from(pb::RangeRequest { key, count_only: true, ..Default::default() });
+        let (writing, refusing) = (vec![exists.clone(), write], vec![exists]);
+        let (success, failure) = if write_if { (writing, refusing) } else { (refusing, writing) };
+        let command = Command::Txn(pb::TxnRequest { compare, success, failure });
+        command.validate()?;
+        let Response::Txn(txn) = self.0.submit(command.encode()).await?? else {
+            return Err(wrong_kind());
+        };
+        let first = txn.responses.first().and_then(|first| first.response.as_ref());
+        let (Some(OpResponse::ResponseRange(before)), Some(header)) = (first, txn.header) else {
+            return Err(wrong_kind());
+        };
+        let written_at = (txn.succeeded == write_if).then_some(header.revision);
+        Ok(Outcome { existed: before.count > 0, written_at })
+    }
+}
+
+/// Compares, and the outcome of them all which means that the conditions hold. A Txn has no "or",
+/// so "is one of these versions" is asked as "differs from each", and must come out false.
+fn compares(key: &Bytes, conditions: &Conditions) -> (Vec<pb::Compare>, bool) {
+    let compare = |result: CompareResult, revision: i64| pb::Compare {
+        key: key.clone(),
+        target: CompareTarget::Mod.into(),
+        result: result.into(),
+        target_union: Some(TargetUnion::ModRevision(revision)),
+        ..Default::default()
+    };
+    let differs = |version: &i64| compare(CompareResult::NotEqual, *version);
+    let excluded = conditions.if_none_match.as_ref();
+    if let Some(Tags::Versions(wanted)) = &conditions.if_match {
+        let allowed = |version: &&i64| !excluded.is_some_and(|tags| tags.contains(**version));
+        return (wanted.iter().filter(allowed).map(differs).collect(), false);
+    }
+    let mut compares = match excluded {
+        None => Vec::new(),
+        Some(Tags::Any) => vec![compare(CompareResult::Equal, 0)],
+        Some(Tags::Versions(versions)) => versions.iter().map(differs).collect(),
+    };
+    if conditions.if_match.is_some() {
+        compares.push(compare(CompareResult::Greater, 0));
+    }
+    (compares, true)
+}
+
+impl From<kv::Error> for Problem {
+    fn from(error: kv::Error) -> Self {
+        match error {
+            kv::Error::RequestTooLarge => Self::TooLarge,
+            kv::Error::NoSpace => Self::StoreFull,
+            // No request that is built above can cause any other.
+            other => Self::Internal(other.to_string()),
+        }
+    }
+}
+
+fn wrong_kind() -> Problem {
+    Problem::Internal("the store answered with a reply of another kind".into())
+}

@@ -1,0 +1,68 @@
+//! Failures, and how they look to an HTTP client.
+
+use http::header::{ALLOW, RETRY_AFTER};
+use http::{HeaderValue, Response, StatusCode};
+use quorate_services::kv::MAX_REQUEST_BYTES;
+
+use super::{JSON, empty, with_content};
+use crate::Unavailable;
+use crate::body::Body;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Problem {
+    #[error("{0}")]
+    BadRequest(String),
+    #[error("no such path; keys are under /v1/kv/")]
+    UnknownPath,
+    #[error("the key does not exist")]
+    KeyNotFound,
+    #[error("this path takes only {0}")]
+    MethodNotAllowed(&'static str),
+    #[error("the key's current version does not satisfy If-Match or If-None-Match")]
+    PreconditionFailed,
+    #[error("the key and the value together must be under {MAX_REQUEST_BYTES} bytes")]
+    TooLarge,
+    #[error("the store is full; delete keys or raise its quota")]
+    StoreFull,
+    #[error(transparent)]
+    Unavailable(#[from] Unavailable),
+    #[error("{0}")]
+    Internal(String),
+}
+
+impl Problem {
+    pub(super) fn into_response(self) -> Response<Body> {
+        let (status, name) = self.status_and_name();
+        let json = serde_json::json!({ "error": name, "message": self.to_string() });
+        let mut response = with_content(empty(status), JSON, json.to_string().into());
+        let advice = match self {
+            Self::MethodNotAllowed(allowed) => Some((ALLOW, HeaderValue::from_static(allowed))),
+            // Only these two promise that the request did not run.
+            Self::Unavailable(Unavailable::NotServing | Unavailable::Overloaded) => {
+                Some((RETRY_AFTER, HeaderValue::from(1)))
+            }
+            _ => None,
+        };
+        response.headers_mut().extend(advice);
+        response
+    }
+
+    fn status_and_name(&self) -> (StatusCode, &'static str) {
+        match self {
+            Self::BadRequest(_) => (StatusCode::BAD_REQUEST, "BadRequest"),
+            Self::UnknownPath => (StatusCode::NOT_FOUND, "UnknownPath"),
+            Self::KeyNotFound => (StatusCode::NOT_FOUND, "KeyNotFound"),
+            Self::MethodNotAllowed(_) => (StatusCode::METHOD_NOT_ALLOWED, "MethodNotAllowed"),
+            Self::PreconditionFailed => (StatusCode::PRECONDITION_FAILED, "PreconditionFailed"),
+            Self::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "TooLarge"),
+            Self::StoreFull => (StatusCode::INSUFFICIENT_STORAGE, "StoreFull"),
+            Self::Unavailable(reason) => match reason {
+                Unavailable::NotServing => (StatusCode::SERVICE_UNAVAILABLE, "NotServing"),
+                Unavailable::Stopped => (StatusCode::SERVICE_UNAVAILABLE, "Stopped"),
+                Unavailable::Overloaded => (StatusCode::TOO_MANY_REQUESTS, "Overloaded"),
+                Unavailable::TimedOut => (StatusCode::GATEWAY_TIMEOUT, "TimedOut"),
+            },
+            Self::Internal(_) => (StatusCode::INTERNAL_SERVER_ERROR, "Internal"),
+        }
+    }
+}
