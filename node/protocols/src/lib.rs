@@ -1,1 +1,16 @@
-//! Replication protocols as pure state machines.
+//! Replication protocols as pure state machines: no I/O, clock or ambient randomness.
+//!
+//! [`Protocol`] is what the driver hosts. [`Ordering`] is what a replicated service stands on.
+
+mod ballot;
+mod membership;
+mod ordering;
+pub mod paxos;
+mod protocol;
+mod sessions;
+
+pub use ballot::Ballot;
+pub use membership::{Change, ChangeError, Incarnation, Member, Membership, majority};
+pub use ordering::{Checkpoint, Event, LogGap, Ordering, Retention, Slot, Status, Value};
+pub use protocol::{Copies, Effects, Protocol, TICK};
+pub use sessions::{Sessions, Stamp};

@@ -1,0 +1,190 @@
+//! Who belongs to a cluster, and what counts as a quorum of them.
+
+use std::fmt;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+pub const fn majority(of: usize) -> usize {
+    of / 2 + 1
+}
+
+/// One life of one member: a random number, drawn when its disk is formatted. Protocols know
+/// members by this alone, so a member that has forgotten its votes is a stranger to them.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Incarnation(pub u64);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Member {
+    pub name: String,
+    pub incarnation: Incarnation,
+    /// `host:port` of its peer port. Where to look for the member, never who it is.
+    pub address: String,
+    /// A member without a vote is a learner.
+    pub voter: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Membership {
+    /// Rises by one with each change.
+    pub version: u64,
+    /// How many voters there are when none is being rebuilt.
+    pub size: usize,
+    pub members: Vec<Member>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Change {
+    /// Adds a learner.
+    Admit {
+        name: String,
+        incarnation: Incarnation,
+        address: String,
+    },
+    Promote(Incarnation),
+    Revoke(Incarnation),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ChangeError {
+    #[error("{0} is already a member")]
+    AlreadyMember(String),
+    #[error("incarnation {0} is not a member")]
+    NotMember(Incarnation),
+    #[error("revoking {0} would leave fewer voters than a quorum of the full size")]
+    TooFewVoters(String),
+}
+
+impl Membership {
+    pub fn founding(members: Vec<Member>) -> Self {
+        Self { version: 1, size: members.len(), members }
+    }
+
+    pub fn get(&self, incarnation: Incarnation) -> Option<&Member> {
+        self.members.iter().find(|member| member.incarnation == incarnation)
+    }
+
+    pub fn named(&self, name: &str) -> Option<&Member> {
+        self.members.iter().find(|member| member.name == name)
+    }
+
+    pub fn incarnations(&self) -> impl Iterator<Item = Incarnation> {
+        self.members.iter().map(|member| member.incarnation)
+    }
+
+    pub fn voters(&self) -> impl Iterator<Item = Incarnation> {
+        self.members.iter().filter(|member| member.voter).map(|member| member.incarnation)
+    }
+
+    pub fn is_voter(&self, incarnation: Incarnation) -> bool {
+        self.voters().any(|voter| voter == incarnation)
+    }
+
+    /// Whether the voters for which `agrees` holds are a majority.
+    pub fn is_quorum(&self, mut agrees: impl FnMut(Incarnation) -> bool) -> bool {
+        self.voters().filter(|&voter| agrees(voter)).count() >= majority(self.voters().count())
+    }
+
+    /// The highest value that a majority of the voters have reached.
+    pub fn reached_by_quorum(&self, value_of: impl FnMut(Incarnation) -> u64) -> u64 {
+        let mut values: Vec<u64> = self.voters().map(value_of).collect();
+        values.sort_unstable();
+        values[values.len() - majority(values.len())]
+    }
+
+    pub fn after(&self, change: &Change) -> Result<Self, ChangeError> {
+        let mut next = Self { version: self.version + 1, ..self.clone() };
+        let index_of = |wanted: Incarnation| {
+            self.incarnations().position(|at| at == wanted).ok_or(ChangeError::NotMember(wanted))
+        };
+        match change.clone() {
+            Change::Admit { name, incarnation, address } => {
+                if self.named(&name).or(self.get(incarnation)).is_some() {
+                    return Err(ChangeError::AlreadyMember(name));
+                }
+                next.members.push(Member { name, incarnation, address, voter: false });
+                next.members.sort_by(|a, b| a.name.cmp(&b.name));
+            }
+            Change::Promote(incarnation) => next.members[index_of(incarnation)?].voter = true,
+            Change::Revoke(incarnation) => {
+                let revoked = next.members.remove(index_of(incarnation)?);
+                if next.voters().count() < majority(self.size) {
+                    return Err(ChangeError::TooFewVoters(revoked.name));
+                }
+            }
+        }
+        Ok(next)
+    }
+}
+
+impl fmt::Display for Incarnation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
+
+impl fmt::Debug for Incarnation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+// Text in JSON, whose readers round large numbers.
+impl Serialize for Incarnation {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if serializer.is_human_readable() {
+            serializer.collect_str(self)
+        } else {
+            self.0.to_le_bytes().serialize(serializer)
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Incarnation {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        if deserializer.is_human_readable() {
+            let text = String::deserialize(deserializer)?;
+            u64::from_str_radix(&text, 16).map(Self).map_err(serde::de::Error::custom)
+        } else {
+            Deserialize::deserialize(deserializer).map(u64::from_le_bytes).map(Self)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn of_size(size: u64) -> Membership {
+        let member = |n| Member {
+            name: format!("m{n}"),
+            incarnation: Incarnation(n),
+            address: String::new(),
+            voter: true,
+        };
+        Membership::founding((1..=size).map(member).collect())
+    }
+
+    #[test]
+    fn learners_do_not_count_towards_a_quorum() {
+        let admit =
+            Change::Admit { name: "m9".into(), incarnation: Incarnation(9), address: "".into() };
+        let membership = of_size(3).after(&admit).unwrap();
+        assert!(!membership.is_quorum(|id| id.0 == 1 || id.0 == 9));
+        assert_eq!(membership.reached_by_quorum(|id| id.0 * 10), 20);
+        assert_eq!(membership.after(&admit), Err(ChangeError::AlreadyMember("m9".into())));
+    }
+
+    #[test]
+    fn an_even_size_needs_more_than_half() {
+        assert!(!of_size(4).is_quorum(|id| id.0 <= 2));
+        assert_eq!(of_size(4).reached_by_quorum(|id| id.0), 2);
+    }
+
+    #[test]
+    fn revoking_never_shrinks_below_a_quorum_of_the_full_size() {
+        let two_left = of_size(3).after(&Change::Revoke(Incarnation(1))).unwrap();
+        let refused = two_left.after(&Change::Revoke(Incarnation(2)));
+        assert_eq!(refused, Err(ChangeError::TooFewVoters("m2".into())));
+    }
+}
