@@ -1,1 +1,26 @@
-//! The admin API's types and client.
+//! The admin API's types and client, for the node, the operator and the CLI.
+//!
+//! The API has two calls, both JSON over mutual TLS: `GET /v1/report` gives a [`Report`], and
+//! `POST /v1/orders` takes an [`Order`].
+
+#[cfg(feature = "client")]
+mod client;
+mod digests;
+mod fault;
+pub mod names;
+mod order;
+mod report;
+#[cfg(feature = "client")]
+pub mod tls;
+
+#[cfg(feature = "client")]
+pub use client::{AdminClient, AdminError};
+pub use digests::{Verdict, compare_digests, may_install};
+pub use fault::{Fault, UnknownFault};
+pub use order::{Certificates, Order};
+pub use quorate_protocols::{Change, Incarnation, Member, Membership, majority};
+pub use quorate_services::{Digest, RULES_VERSION, Settings, Usage};
+pub use report::{Certified, Medium, Phase, ReplicaReport, Report, latest_membership};
+
+pub const REPORT_PATH: &str = "/v1/report";
+pub const ORDERS_PATH: &str = "/v1/orders";

@@ -1,1 +1,38 @@
 //! The replica manager: observation in, next step out.
+//!
+//! [`plan`] is a pure function. It keeps nothing between calls but the [`Record`], which its caller
+//! stores before acting, and every step is safe to repeat. So its host may die at any point.
+
+mod diagnosis;
+mod health;
+mod observation;
+mod record;
+mod steps;
+
+pub use health::{Condition, Health, MemberHealth, MemberState};
+pub use observation::{Observation, Process, Seat};
+pub use record::Record;
+pub use steps::{Action, Step};
+
+use diagnosis::Cluster;
+use steps::Next;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    pub health: Health,
+    /// Must be stored, if it has changed, before the action is taken.
+    pub record: Record,
+    pub action: Option<Action>,
+}
+
+pub fn plan(observation: &Observation) -> Plan {
+    let cluster = Cluster::diagnose(observation);
+    let mut record = observation.record.clone();
+    let next = steps::next(&cluster, &mut record);
+    let health = health::assess(&cluster, &next);
+    let action = match next {
+        Next::Act(action) => Some(action),
+        Next::Wait(_) | Next::Rest => None,
+    };
+    Plan { health, record, action }
+}

@@ -1,0 +1,96 @@
+//! What a member says about itself and its peers.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, Incarnation, Membership, Settings, Usage};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    pub name: String,
+    pub incarnation: Incarnation,
+    pub phase: Phase,
+    /// The incarnation's public key, as PEM, for the operator to certify.
+    pub public_key: String,
+    pub certified: Option<Certified>,
+    /// The injected faults in force, as `quorate fault` spells them.
+    pub faults: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "name", rename_all_fields = "camelCase")]
+pub enum Phase {
+    /// Reading its snapshot and log.
+    Loading,
+    /// Formatted, with no state yet. It waits to be founded or given a donor.
+    Blank {
+        failed_donors: Vec<Incarnation>,
+    },
+    /// Streaming its first snapshot.
+    Receiving,
+    Running(ReplicaReport),
+    /// Handing over and draining, after SIGTERM.
+    Stopping,
+    /// It neither serves nor votes, and asks to be rebuilt.
+    Damaged {
+        medium: Medium,
+        detail: String,
+    },
+    /// The disk belongs to another cluster or member, or a newer version. It is left untouched.
+    Foreign {
+        detail: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Medium {
+    Disk,
+    Memory,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ReplicaReport {
+    pub membership: Membership,
+    pub leader: Option<Incarnation>,
+    pub term: u64,
+    pub applied_index: u64,
+    /// Since it started, it has applied everything that a leader said was committed.
+    pub caught_up: bool,
+    /// Digests of the whole state at some recent log positions, newest first.
+    pub digests: Vec<(u64, Digest)>,
+    /// The members from which it has heard nothing for some seconds.
+    pub silent: Vec<Incarnation>,
+    pub settings: Option<Settings>,
+    pub usage: Usage,
+}
+
+/// What the member's current certificates cover.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Certified {
+    /// Seconds since the Unix epoch.
+    pub expires: i64,
+    pub server_names: Vec<String>,
+}
+
+impl Report {
+    pub fn replica(&self) -> Option<&ReplicaReport> {
+        match &self.phase {
+            Phase::Running(replica) => Some(replica),
+            _ => None,
+        }
+    }
+
+    pub fn is_leader(&self) -> bool {
+        self.replica().is_some_and(|replica| replica.leader == Some(self.incarnation))
+    }
+}
+
+/// Members report only committed memberships, so the highest version is the best knowledge.
+pub fn latest_membership<'a>(
+    reports: impl IntoIterator<Item = &'a Report>,
+) -> Option<&'a Membership> {
+    let known = reports.into_iter().filter_map(Report::replica).map(|replica| &replica.membership);
+    known.max_by_key(|membership| membership.version)
+}

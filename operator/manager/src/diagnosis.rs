@@ -1,0 +1,181 @@
+//! What the evidence says about each seat.
+
+use quorate_admin::{
+    Incarnation, Medium, Member, Membership, Phase, Report, Verdict, latest_membership, majority,
+};
+
+use crate::{Observation, Process, Seat};
+
+pub(crate) struct Cluster<'a> {
+    pub observation: &'a Observation,
+    /// `None` until the founders are on record.
+    pub membership: Option<Membership>,
+    pub cases: Vec<Case<'a>>,
+}
+
+pub(crate) struct Case<'a> {
+    pub seat: &'a Seat,
+    /// The incarnation that the membership has under this seat's name.
+    pub member: Option<Member>,
+    pub finding: Finding,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Finding {
+    Healthy,
+    /// A voter that runs, but is behind or knows no leader.
+    CatchingUp,
+    /// Nothing is known against it: it is unreachable, loading, stopping or not yet certified.
+    Unseen,
+    /// A majority of the voters hear nothing from it.
+    Silent,
+    /// Blank and certified, with no place in the membership.
+    Newcomer,
+    /// Blank, and in the membership: a founder that is yet to be told, or a learner.
+    AwaitingState,
+    /// A learner that has or is getting its state.
+    Learning,
+    /// Its disk is not the one that the membership knows.
+    LostDisk,
+    Damaged(Medium, String),
+    Diverged,
+    /// Its incarnation has been revoked, and its disk is still there.
+    Revoked,
+    Foreign(String),
+}
+
+impl<'a> Cluster<'a> {
+    pub fn diagnose(observation: &'a Observation) -> Self {
+        let reports = || observation.seats.iter().filter_map(|seat| seat.report.as_ref());
+        let founders = &observation.record.founders;
+        let membership = latest_membership(reports())
+            .cloned()
+            .or_else(|| (!founders.is_empty()).then(|| Membership::founding(founders.clone())));
+        let case = |seat: &'a Seat| {
+            let member = membership.as_ref().and_then(|all| all.named(&seat.name));
+            let mut finding = examine(seat, member, membership.as_ref());
+            let may_be_silent =
+                matches!(finding, Finding::Healthy | Finding::CatchingUp | Finding::Unseen)
+                    || (finding == Finding::Learning && is_running(seat));
+            if let (true, Some(member), Some(all)) = (may_be_silent, member, &membership)
+                && accusers(member.incarnation, all, reports()) >= majority(all.size)
+            {
+                finding = Finding::Silent;
+            }
+            Case { seat, member: member.cloned(), finding }
+        };
+        let cases = observation.seats.iter().map(case).collect();
+        Self { observation, membership, cases }
+    }
+
+    pub fn leader(&self) -> Option<&Case<'a>> {
+        let claims = self.cases.iter().filter(|case| case.is_voter() && case.claims_to_lead());
+        claims.max_by_key(|case| case.report().and_then(Report::replica).map(|state| state.term))
+    }
+
+    /// Voters that are healthy, and whose state a majority vouches for.
+    pub fn sound_voters(&self) -> impl Iterator<Item = &Case<'a>> {
+        let is_sound =
+            |case: &&Case| case.finding == Finding::Healthy && case.seat.digest == Verdict::Agrees;
+        self.cases.iter().filter(is_sound)
+    }
+
+    /// Whether so many voters' disks are gone that no restart can bring a quorum back.
+    pub fn has_lost_quorum(&self) -> bool {
+        let is_lost = |voter| self.cases.iter().any(|case| case.is(voter) && case.has_lost_votes());
+        self.membership.as_ref().is_some_and(|all| !all.is_quorum(|voter| !is_lost(voter)))
+    }
+}
+
+impl Case<'_> {
+    pub fn name(&self) -> &str {
+        &self.seat.name
+    }
+
+    pub fn report(&self) -> Option<&Report> {
+        self.seat.report.as_ref()
+    }
+
+    pub fn is_voter(&self) -> bool {
+        self.member.as_ref().is_some_and(|member| member.voter)
+    }
+
+    pub fn has_lost_votes(&self) -> bool {
+        matches!(
+            self.finding,
+            Finding::LostDisk | Finding::Damaged(Medium::Disk, _) | Finding::Foreign(_)
+        )
+    }
+
+    fn is(&self, incarnation: Incarnation) -> bool {
+        self.member.as_ref().is_some_and(|member| member.incarnation == incarnation)
+    }
+
+    fn claims_to_lead(&self) -> bool {
+        self.report().is_some_and(|report| report.is_leader() && self.is(report.incarnation))
+    }
+
+    /// What is the matter, for a person. It holds nothing that changes from one look to the next.
+    pub fn describe(&self) -> String {
+        let name = self.name();
+        match &self.finding {
+            Finding::Healthy => format!("{name} is healthy"),
+            Finding::CatchingUp => format!("{name} is catching up"),
+            Finding::Unseen => match self.seat.process {
+                Process::Running { .. } => format!("{name} is starting or does not answer"),
+                Process::Absent | Process::Waiting => format!("{name} is not running"),
+            },
+            Finding::Silent => format!("a majority of its peers hear nothing from {name}"),
+            Finding::Newcomer => format!("{name} is waiting to join"),
+            Finding::AwaitingState | Finding::Learning => format!("{name} is joining"),
+            Finding::LostDisk => format!("{name} has lost its volume"),
+            Finding::Damaged(_, detail) => format!("{name} found damage: {detail}"),
+            Finding::Diverged => format!("the state of {name} differs from the majority's"),
+            Finding::Revoked => format!("{name} has been revoked"),
+            Finding::Foreign(detail) => format!("{name} cannot use its volume: {detail}"),
+        }
+    }
+}
+
+fn is_running(seat: &Seat) -> bool {
+    seat.report.as_ref().is_some_and(|report| report.replica().is_some())
+}
+
+/// Judges a seat by its own report and its digest.
+fn examine(seat: &Seat, member: Option<&Member>, membership: Option<&Membership>) -> Finding {
+    let Some(report) = &seat.report else { return Finding::Unseen };
+    let is_member = member.is_some_and(|member| member.incarnation == report.incarnation);
+    let is_voter = member.is_some_and(|member| member.voter);
+    match &report.phase {
+        Phase::Loading | Phase::Stopping => Finding::Unseen,
+        Phase::Foreign { detail } => Finding::Foreign(detail.clone()),
+        Phase::Damaged { medium, detail } => Finding::Damaged(*medium, detail.clone()),
+        _ if member.is_some() && !is_member => Finding::LostDisk,
+        Phase::Blank { .. } if report.certified.is_none() => Finding::Unseen,
+        Phase::Blank { .. } if is_member => Finding::AwaitingState,
+        Phase::Blank { .. } => Finding::Newcomer,
+        Phase::Receiving => Finding::Learning,
+        Phase::Running(_) if !is_member => Finding::Revoked,
+        Phase::Running(_) if seat.digest == Verdict::Differs => Finding::Diverged,
+        Phase::Running(_) if !is_voter => Finding::Learning,
+        Phase::Running(state) => {
+            let is_current = membership == Some(&state.membership);
+            if is_current && state.caught_up && state.leader.is_some() {
+                Finding::Healthy
+            } else {
+                Finding::CatchingUp
+            }
+        }
+    }
+}
+
+fn accusers<'a>(
+    accused: Incarnation,
+    membership: &Membership,
+    reports: impl Iterator<Item = &'a Report>,
+) -> usize {
+    reports
+        .filter(|report| membership.is_voter(report.incarnation))
+        .filter(|report| report.replica().is_some_and(|state| state.silent.contains(&accused)))
+        .count()
+}

@@ -1,0 +1,157 @@
+//! What to tell people.
+
+use quorate_admin::{Incarnation, Verdict};
+
+use crate::diagnosis::{Case, Cluster, Finding};
+use crate::steps::Next;
+
+/// It holds nothing that changes while a cluster is at rest, so it can be stored on change alone.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Health {
+    /// It serves.
+    pub available: Condition,
+    /// Every member is healthy and as the spec says.
+    pub ready: Condition,
+    /// Digests agree.
+    pub consistent: Condition,
+    pub members: Vec<MemberHealth>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Condition {
+    /// `None` is Unknown.
+    pub holds: Option<bool>,
+    pub reason: &'static str,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MemberHealth {
+    pub name: String,
+    pub incarnation: Option<Incarnation>,
+    pub state: MemberState,
+    pub leader: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MemberState {
+    Healthy,
+    Joining,
+    Suspected,
+    Faulty,
+}
+
+fn condition(holds: bool, reason: &'static str, message: impl Into<String>) -> Condition {
+    Condition { holds: Some(holds), reason, message: message.into() }
+}
+
+pub(crate) fn assess(cluster: &Cluster, next: &Next) -> Health {
+    let leader = cluster.leader().map(Case::name);
+    let member = |case: &Case| MemberHealth {
+        name: case.name().into(),
+        incarnation: (case.member.as_ref().map(|member| member.incarnation))
+            .or(case.report().map(|report| report.incarnation)),
+        state: state_of(case),
+        leader: leader == Some(case.name()),
+    };
+    let (available, consistent) = (available(cluster), consistent(cluster));
+    let ready = ready(cluster, next, &available, &consistent);
+    Health { available, ready, consistent, members: cluster.cases.iter().map(member).collect() }
+}
+
+fn state_of(case: &Case) -> MemberState {
+    match case.finding {
+        Finding::Healthy => MemberState::Healthy,
+        Finding::Unseen if case.is_voter() => MemberState::Suspected,
+        Finding::Silent => MemberState::Suspected,
+        Finding::CatchingUp
+        | Finding::Unseen
+        | Finding::Newcomer
+        | Finding::AwaitingState
+        | Finding::Learning => MemberState::Joining,
+        Finding::LostDisk
+        | Finding::Damaged(..)
+        | Finding::Diverged
+        | Finding::Revoked
+        | Finding::Foreign(_) => MemberState::Faulty,
+    }
+}
+
+fn describe(cluster: &Cluster, which: impl Fn(&Case) -> bool) -> String {
+    let cases = cluster.cases.iter().filter(|case| which(case));
+    cases.map(Case::describe).collect::<Vec<_>>().join("; ")
+}
+
+fn troubles(cluster: &Cluster) -> String {
+    describe(cluster, |case| case.finding != Finding::Healthy)
+}
+
+fn available(cluster: &Cluster) -> Condition {
+    let is_foreign = |case: &Case| matches!(case.finding, Finding::Foreign(_));
+    if cluster.leader().is_some() {
+        condition(true, "QuorumPresent", "a leader is in touch with a quorum")
+    } else if cluster.has_lost_quorum() {
+        let message = format!(
+            "{}. Too few members are left to form a quorum, so nothing will be destroyed or \
+             founded. Put the lost volumes back; or, to give up the data, delete the resource, its \
+             claims and its identity",
+            describe(cluster, |case| case.has_lost_votes())
+        );
+        condition(false, "QuorumLost", message)
+    } else if cluster.membership.is_some() {
+        condition(false, "NoLeader", troubles(cluster))
+    } else if cluster.cases.iter().any(is_foreign) {
+        let message = format!(
+            "{}. Put back the identity that belongs with it, or delete the volume",
+            describe(cluster, is_foreign)
+        );
+        condition(false, "ForeignVolume", message)
+    } else {
+        condition(false, "Founding", troubles(cluster))
+    }
+}
+
+fn consistent(cluster: &Cluster) -> Condition {
+    let is_wrong = |case: &Case| matches!(case.finding, Finding::Diverged | Finding::Damaged(..));
+    let without = |verdict| {
+        let others = cluster.cases.iter().filter(|case| case.seat.digest != verdict);
+        others.map(Case::name).collect::<Vec<_>>().join(", ")
+    };
+    if cluster.cases.iter().any(is_wrong) {
+        condition(false, "MemberDiffers", describe(cluster, is_wrong))
+    } else if cluster.cases.iter().any(|case| case.seat.digest == Verdict::Disputed) {
+        let message = "members hold different states and none has a majority, so nothing will be \
+                       destroyed. Bring back any member that is down, to break the tie";
+        condition(false, "NoAgreedDigest", message)
+    } else if cluster.cases.iter().all(|case| case.seat.digest == Verdict::Agrees) {
+        condition(true, "DigestsAgree", "every member holds the same state")
+    } else {
+        let message = format!("could not compare {}", without(Verdict::Agrees));
+        Condition { holds: None, reason: "NotCompared", message }
+    }
+}
+
+fn ready(
+    cluster: &Cluster,
+    next: &Next,
+    available: &Condition,
+    consistent: &Condition,
+) -> Condition {
+    let troubles = troubles(cluster);
+    let is_updating = matches!(next, Next::Act(_)) || cluster.cases.iter().any(|c| c.seat.outdated);
+    if available.holds != Some(true) {
+        available.clone()
+    } else if let Next::Wait(obstacle) = next {
+        condition(false, obstacle.reason, &obstacle.message)
+    } else if !troubles.is_empty() && cluster.observation.paused {
+        condition(false, "Paused", format!("{troubles}. Repairs are paused"))
+    } else if !troubles.is_empty() {
+        condition(false, "MembersUnhealthy", troubles)
+    } else if consistent.holds != Some(true) {
+        condition(false, consistent.reason, &consistent.message)
+    } else if is_updating {
+        condition(false, "Updating", "not every member is as the spec says yet")
+    } else {
+        condition(true, "AllMembersHealthy", "every member is healthy and as the spec says")
+    }
+}

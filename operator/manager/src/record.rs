@@ -1,0 +1,77 @@
+//! What the manager remembers: who founded the cluster, and which repairs it has had to repeat.
+
+use std::collections::BTreeMap;
+
+use quorate_admin::{Incarnation, Member};
+use serde::{Deserialize, Serialize};
+
+/// A member that stays healthy for this long after a repair starts with a clean slate.
+const FORGIVEN_AFTER_SECONDS: i64 = 3600;
+const RESTART_WAIT_SECONDS: i64 = 10;
+const RESTART_WAIT_SECONDS_MAX: i64 = 300;
+/// The wait before each further rebuild of one member. After the last, rebuilding halts.
+const REBUILD_WAITS_SECONDS: [i64; 5] = [0, 0, 30, 60, 120];
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Record {
+    /// Empty until the cluster is founded, and never changed afterwards.
+    pub founders: Vec<Member>,
+    restarts: BTreeMap<String, Streak>,
+    rebuilds: BTreeMap<String, Streak>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+struct Streak {
+    count: u32,
+    last: i64,
+    incarnation: Incarnation,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Permit {
+    Granted,
+    NotYet,
+    Halted,
+}
+
+impl Record {
+    /// Counts the rebuild if it is granted. Asking again for the same incarnation is free, since
+    /// the first attempt may have died with its host.
+    pub(crate) fn ask_to_rebuild(&mut self, member: &Member, now: i64) -> Permit {
+        let streak = self.rebuilds.entry(member.name.clone()).or_default();
+        if streak.count > 0 && streak.incarnation == member.incarnation {
+            return Permit::Granted;
+        }
+        match REBUILD_WAITS_SECONDS.get(streak.count as usize) {
+            None => Permit::Halted,
+            Some(wait) if *wait > 0 && now < streak.last + wait => Permit::NotYet,
+            Some(_) => {
+                *streak =
+                    Streak { count: streak.count + 1, last: now, incarnation: member.incarnation };
+                Permit::Granted
+            }
+        }
+    }
+
+    /// Counts the restart if it is granted. The wait doubles each time.
+    pub(crate) fn ask_to_restart(&mut self, name: &str, now: i64) -> bool {
+        let streak = self.restarts.entry(name.into()).or_default();
+        let wait = RESTART_WAIT_SECONDS << streak.count.saturating_sub(1).min(8);
+        if streak.count > 0 && now < streak.last + wait.min(RESTART_WAIT_SECONDS_MAX) {
+            return false;
+        }
+        *streak = Streak { count: streak.count + 1, last: now, ..*streak };
+        true
+    }
+
+    pub(crate) fn note_healthy(&mut self, name: &str, now: i64) {
+        for streaks in [&mut self.restarts, &mut self.rebuilds] {
+            streaks.retain(|of, streak| of != name || now < streak.last + FORGIVEN_AFTER_SECONDS);
+        }
+    }
+
+    pub(crate) fn forgive_all(&mut self) {
+        self.restarts.clear();
+        self.rebuilds.clear();
+    }
+}

@@ -1,0 +1,238 @@
+//! Choosing the one next step.
+
+use quorate_admin::{Change, Medium, Member, Membership, Order, Phase, Verdict, majority};
+
+use crate::diagnosis::{Case, Cluster, Finding};
+use crate::record::Permit;
+use crate::{Process, Record};
+
+/// A process this young may not have been heard yet, so its silence means nothing.
+const STARTING_SECONDS: i64 = 8;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Action {
+    /// The seat to act on.
+    pub member: String,
+    pub step: Step,
+    /// One word in CamelCase, as an Event's reason.
+    pub reason: &'static str,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    /// Send this through the admin API.
+    Order(Order),
+    /// End the process, and start another on the same disk.
+    Restart,
+    /// End the process, destroy its disk and replace its token.
+    Wipe,
+}
+
+pub(crate) enum Next {
+    Act(Action),
+    /// Something needs doing, and may not be done.
+    Wait(Obstacle),
+    Rest,
+}
+
+pub(crate) struct Obstacle {
+    pub reason: &'static str,
+    pub message: String,
+}
+
+impl Action {
+    /// Whether it answers a fault, rather than being routine.
+    pub fn is_repair(&self) -> bool {
+        matches!(self.reason, "MemberRevoked" | "MemberWiped" | "MemberRestarted")
+    }
+}
+
+fn act(case: &Case, step: Step, reason: &'static str, message: String) -> Action {
+    Action { member: case.name().into(), step, reason, message }
+}
+
+pub(crate) fn next(cluster: &Cluster, record: &mut Record) -> Next {
+    let now = cluster.observation.now;
+    for case in cluster.cases.iter().filter(|case| case.finding == Finding::Healthy) {
+        record.note_healthy(case.name(), now);
+    }
+    if let Some(action) = found(cluster, record).or_else(|| configure(cluster)) {
+        return Next::Act(action);
+    }
+    if cluster.observation.paused {
+        // Pausing is how a person says that they have looked into the repeated faults.
+        record.forgive_all();
+        return Next::Rest;
+    }
+    if let Some(action) = restart(cluster, record).or_else(|| rejoin(cluster)) {
+        return Next::Act(action);
+    }
+    match revoke(cluster, record) {
+        Next::Rest => update(cluster).map_or(Next::Rest, Next::Act),
+        other => other,
+    }
+}
+
+/// A cluster is founded once, by incarnations that are on record before any of them is told.
+fn found(cluster: &Cluster, record: &mut Record) -> Option<Action> {
+    let untold = if cluster.membership.is_none() {
+        let founder = |case: &Case| {
+            let report = case.report().filter(|_| case.finding == Finding::Newcomer)?;
+            let (name, address) = (case.name().into(), case.seat.address.clone());
+            Some(Member { name, incarnation: report.incarnation, address, voter: true })
+        };
+        record.founders = cluster.cases.iter().map(founder).collect::<Option<_>>()?;
+        cluster.cases.first()?
+    } else {
+        let is_untold = |case: &&Case| case.finding == Finding::AwaitingState && case.is_voter();
+        cluster.cases.iter().find(is_untold)?
+    };
+    let order = Order::Found { founders: record.founders.clone() };
+    let message = format!("{} starts as one of {} founders", untold.name(), record.founders.len());
+    Some(act(untold, Step::Order(order), "MemberFounded", message))
+}
+
+fn configure(cluster: &Cluster) -> Option<Action> {
+    let (leader, wanted) = (cluster.leader()?, cluster.observation.settings);
+    let in_force = leader.report()?.replica()?.settings;
+    (leader.finding == Finding::Healthy && in_force != Some(wanted)).then(|| {
+        let history = wanted.history_seconds.map_or("while it fits".into(), |s| format!("{s} s"));
+        let message =
+            format!("the quota is {} bytes; history is kept {history}", wanted.quota_bytes);
+        act(leader, Step::Order(Order::Configure(wanted)), "Configured", message)
+    })
+}
+
+/// Restarts a member that is already of no use, which costs the cluster nothing.
+fn restart(cluster: &Cluster, record: &mut Record) -> Option<Action> {
+    let now = cluster.observation.now;
+    cluster.cases.iter().find_map(|case| {
+        let has_had_time =
+            matches!(case.seat.process, Process::Running { since } if now >= since + STARTING_SECONDS);
+        let is_loading = case.report().is_some_and(|report| report.phase == Phase::Loading);
+        let why = match case.finding {
+            Finding::Silent if has_had_time && !is_loading => case.describe(),
+            // Its disk is sound, and there is no quorum to rebuild it from.
+            Finding::Damaged(Medium::Memory, _) if cluster.leader().is_none() && is_alone(cluster) => {
+                case.describe()
+            }
+            _ if case.seat.stale_token => format!("{} holds a replaced token", case.name()),
+            _ if case.seat.outdated && case.seat.process == Process::Waiting => {
+                format!("{} does not run, and the spec has changed", case.name())
+            }
+            _ => return None,
+        };
+        let message = format!("restarting {}: {why}", case.name());
+        (record.ask_to_restart(case.name(), now))
+            .then(|| act(case, Step::Restart, "MemberRestarted", message))
+    })
+}
+
+/// Whether the voters that have found no damage are too few to elect a leader.
+fn is_alone(cluster: &Cluster) -> bool {
+    let is_intact = |case: &&Case| {
+        case.is_voter() && !case.has_lost_votes() && !matches!(case.finding, Finding::Damaged(..))
+    };
+    let intact = cluster.cases.iter().filter(is_intact).count();
+    cluster.membership.as_ref().is_some_and(|all| intact < majority(all.size))
+}
+
+/// The leader and the membership, if a quorum of the full size is healthy and agrees on the state.
+fn sound_quorum<'a>(cluster: &'a Cluster) -> Option<(&'a Case<'a>, &'a Membership)> {
+    let membership = cluster.membership.as_ref()?;
+    let is_sound = cluster.sound_voters().count() >= majority(membership.size);
+    Some((cluster.leader().filter(|_| is_sound)?, membership))
+}
+
+fn change_membership(membership: &Membership, change: Change) -> Step {
+    Step::Order(Order::ChangeMembership { version: membership.version, change })
+}
+
+/// The steps of a rebuild after the revocation: wipe, admit, transfer, promote.
+fn rejoin(cluster: &Cluster) -> Option<Action> {
+    let (leader, membership) = sound_quorum(cluster)?;
+    cluster.cases.iter().find_map(|case| {
+        let (name, report) = (case.name(), case.report()?);
+        let incarnation = report.incarnation;
+        match (&case.finding, &report.phase) {
+            (Finding::Revoked | Finding::Damaged(..), _) if case.member.is_none() => {
+                let message = format!("wiping {name}, which is no longer a member");
+                Some(act(case, Step::Wipe, "MemberWiped", message))
+            }
+            (Finding::Newcomer, _) => {
+                let address = case.seat.address.clone();
+                let admit = Change::Admit { name: name.into(), incarnation, address };
+                let message = format!("{name} joins without a vote, as incarnation {incarnation}");
+                Some(act(leader, change_membership(membership, admit), "MemberAdmitted", message))
+            }
+            (Finding::AwaitingState, Phase::Blank { failed_donors }) => {
+                let donors = cluster.sound_voters().filter_map(|case| case.member.as_ref());
+                let donor = donors.min_by_key(|donor| {
+                    let failures = failed_donors.iter().filter(|at| **at == donor.incarnation);
+                    (failures.count(), donor.name == leader.name())
+                })?;
+                let message = format!("{name} copies the state of {}", donor.name);
+                let (donor, membership) = (donor.incarnation, membership.clone());
+                let transfer = Step::Order(Order::Transfer { donor, membership });
+                Some(act(case, transfer, "TransferStarted", message))
+            }
+            (Finding::Learning, Phase::Running(state))
+                if state.caught_up && case.seat.digest == Verdict::Agrees =>
+            {
+                let promote = change_membership(membership, Change::Promote(incarnation));
+                let message = format!("{name} has caught up, matches the majority, and now votes");
+                Some(act(leader, promote, "MemberPromoted", message))
+            }
+            _ => None,
+        }
+    })
+}
+
+/// The first step of a rebuild.
+fn revoke(cluster: &Cluster, record: &mut Record) -> Next {
+    let Some((leader, membership)) = sound_quorum(cluster) else { return Next::Rest };
+    let is_whole = membership.voters().count() == membership.size;
+    let mut obstacle = None;
+    for case in &cluster.cases {
+        let is_beyond_restart =
+            matches!(case.finding, Finding::LostDisk | Finding::Damaged(..) | Finding::Diverged);
+        let Some(member) = case.member.as_ref().filter(|_| is_beyond_restart) else { continue };
+        if member.voter && !is_whole {
+            continue;
+        }
+        let problem = case.describe();
+        obstacle = Some(match record.ask_to_rebuild(member, cluster.observation.now) {
+            Permit::Granted => {
+                let revoke = change_membership(membership, Change::Revoke(member.incarnation));
+                let message = format!("{problem}; revoking {} to rebuild it", member.incarnation);
+                return Next::Act(act(leader, revoke, "MemberRevoked", message));
+            }
+            Permit::NotYet => Obstacle {
+                reason: "RebuildBackOff",
+                message: format!("{problem}, soon after its last rebuild; the next one must wait"),
+            },
+            Permit::Halted => Obstacle {
+                reason: "RebuildHalted",
+                message: format!(
+                    "{problem}, after repeated rebuilds. Check its node and storage, then set \
+                     spec.paused to true and back to false to try again"
+                ),
+            },
+        });
+    }
+    obstacle.map_or(Next::Rest, Next::Wait)
+}
+
+/// Restarts one outdated member, the leader last, and only while every member is healthy.
+fn update(cluster: &Cluster) -> Option<Action> {
+    let (leader, _) = sound_quorum(cluster)?;
+    let all_up = |case: &Case| matches!(case.seat.process, Process::Running { .. });
+    if cluster.sound_voters().filter(|case| all_up(case)).count() < cluster.cases.len() {
+        return None;
+    }
+    let outdated = cluster.cases.iter().filter(|case| case.seat.outdated);
+    let case = outdated.min_by_key(|case| case.name() == leader.name())?;
+    let message = format!("restarting {} to apply the changed spec", case.name());
+    Some(act(case, Step::Restart, "MemberUpdated", message))
+}

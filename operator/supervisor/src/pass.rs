@@ -1,0 +1,189 @@
+//! One pass: observe, plan, record, act.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use futures::future::join_all;
+use quorate_admin::tls::Credentials;
+use quorate_admin::{AdminClient, AdminError, Order, Phase, Report, Settings, Verdict};
+use quorate_admin::{compare_digests, names};
+use quorate_manager::{Action, Health, Observation, Process, Seat, Step, plan};
+use time::OffsetDateTime;
+use tokio::time::timeout;
+use tracing::{debug, info, warn};
+
+use crate::identity::{expires_soon, name_of_token};
+use crate::{Identity, Instance, Platform};
+
+const REPORT_DEADLINE: Duration = Duration::from_millis(1500);
+const ORDER_DEADLINE: Duration = Duration::from_secs(10);
+const PAUSE_AFTER_STEP: Duration = Duration::from_millis(50);
+const PAUSE_WHILE_UNREADY: Duration = Duration::from_millis(300);
+const PAUSE_AT_REST: Duration = Duration::from_secs(2);
+
+/// What the spec asks of the members.
+pub struct Desired {
+    pub paused: bool,
+    pub settings: Settings,
+    /// Every DNS name and address by which clients may know a member.
+    pub server_names: Vec<String>,
+}
+
+pub struct Outcome {
+    /// As it was before the action.
+    pub health: Health,
+    /// The step that was carried out, for an Event.
+    pub acted: Option<Action>,
+    /// When the next pass is due, if nothing changes sooner.
+    pub again_in: Duration,
+}
+
+/// Fails only when the identity cannot be saved. A step that fails is logged, and the next pass
+/// plans afresh.
+pub async fn supervise<P: Platform>(
+    platform: &P,
+    identity: &mut Identity,
+    desired: &Desired,
+    instances: &[Instance<P::Handle>],
+) -> Result<Outcome> {
+    let administrator = identity.issue_administrator()?;
+    let members = Members { platform, identity: &identity.clone(), administrator, desired };
+    let observation = members.observe(instances).await;
+    let plan = plan(&observation);
+    if plan.record != identity.record {
+        let mut updated = identity.clone();
+        updated.record = plan.record;
+        platform.save(&updated).await.context("saving the manager's record")?;
+        *identity = updated;
+    }
+
+    let mut acted = None;
+    if let Some(action) = plan.action {
+        let instance = instances.iter().find(|instance| instance.name == action.member);
+        match members.carry_out(&action.step, instance.context("planned for no seat")?).await {
+            Ok(()) => {
+                info!(member = action.member, reason = action.reason, "{}", action.message);
+                acted = Some(action);
+            }
+            Err(error) => warn!(member = action.member, "{} failed: {error:#}", action.reason),
+        }
+    }
+    let again_in = match (&acted, plan.health.ready.holds) {
+        (Some(_), _) => PAUSE_AFTER_STEP,
+        (None, Some(true)) => PAUSE_AT_REST,
+        (None, _) => PAUSE_WHILE_UNREADY,
+    };
+    Ok(Outcome { health: plan.health, acted, again_in })
+}
+
+struct Members<'a, P> {
+    platform: &'a P,
+    identity: &'a Identity,
+    administrator: Credentials,
+    desired: &'a Desired,
+}
+
+impl<P: Platform> Members<'_, P> {
+    async fn observe(&self, instances: &[Instance<P::Handle>]) -> Observation {
+        let mut seats = join_all(instances.iter().map(|instance| self.visit(instance))).await;
+        let reports: Vec<Report> = seats.iter().filter_map(|seat| seat.report.clone()).collect();
+        let reports: Vec<&Report> = reports.iter().collect();
+        for seat in &mut seats {
+            if let Some(report) = &seat.report {
+                seat.digest = compare_digests(report, &reports);
+            }
+        }
+        Observation {
+            now: OffsetDateTime::now_utc().unix_timestamp(),
+            paused: self.desired.paused,
+            settings: self.desired.settings,
+            record: self.identity.record.clone(),
+            seats,
+        }
+    }
+
+    async fn visit(&self, instance: &Instance<P::Handle>) -> Seat {
+        let mut seat = Seat {
+            name: instance.name.clone(),
+            address: instance.peer_address.clone(),
+            process: instance.process,
+            outdated: instance.outdated,
+            stale_token: false,
+            report: None,
+            digest: Verdict::Unknown,
+        };
+        if instance.process == Process::Absent {
+            return seat;
+        }
+        match within(REPORT_DEADLINE, self.report(instance)).await {
+            Ok(report) => seat.report = Some(report),
+            Err(error) => debug!(member = instance.name, "no report: {error:#}"),
+        }
+        if seat.report.as_ref().is_some_and(|report| self.needs_certificates(report)) {
+            match within(ORDER_DEADLINE, self.certify(instance)).await {
+                Ok(report) => seat.report = Some(report),
+                Err(error) => {
+                    warn!(member = instance.name, "could not certify: {error:#}");
+                    let is_idle = seat.report.as_ref().is_some_and(|r| r.replica().is_none());
+                    seat.stale_token =
+                        is_idle && matches!(error.downcast_ref(), Some(AdminError::Untrusted(_)));
+                }
+            }
+        }
+        seat
+    }
+
+    fn needs_certificates(&self, report: &Report) -> bool {
+        matches!(report.phase, Phase::Blank { .. } | Phase::Running(_))
+            && report.certified.as_ref().is_none_or(|certified| {
+                expires_soon(certified.expires)
+                    || certified.server_names != self.desired.server_names
+            })
+    }
+
+    /// Certifies a key only over a connection on which its holder shows the seat's current token.
+    async fn certify(&self, instance: &Instance<P::Handle>) -> Result<Report> {
+        let mut client = self.connect_to(instance, name_of_token(&instance.token)?).await?;
+        let report = Report { name: instance.name.clone(), ..client.report().await? };
+        let certificates = self.identity.certify(&report, &self.desired.server_names)?;
+        client.order(&Order::Certify(certificates)).await?;
+        info!(member = instance.name, incarnation = %report.incarnation, "certified");
+        Ok(client.report().await?)
+    }
+
+    async fn report(&self, instance: &Instance<P::Handle>) -> Result<Report> {
+        let report = self.connect(instance).await?.report().await?;
+        ensure!(report.name == instance.name, "it calls itself {}", report.name);
+        Ok(report)
+    }
+
+    async fn carry_out(&self, step: &Step, instance: &Instance<P::Handle>) -> Result<()> {
+        within(ORDER_DEADLINE, async {
+            match step {
+                Step::Order(order) => Ok(self.connect(instance).await?.order(order).await?),
+                Step::Restart => self.platform.restart(instance).await,
+                Step::Wipe => {
+                    self.platform.wipe(instance, self.identity.issue_token(&instance.name)?).await
+                }
+            }
+        })
+        .await
+    }
+
+    async fn connect(&self, instance: &Instance<P::Handle>) -> Result<AdminClient> {
+        self.connect_to(instance, names::seat(&self.identity.cluster_id, &instance.name)).await
+    }
+
+    async fn connect_to(
+        &self,
+        instance: &Instance<P::Handle>,
+        name: String,
+    ) -> Result<AdminClient> {
+        let stream = self.platform.dial_admin(instance).await?;
+        Ok(AdminClient::connect(stream, &self.administrator, name).await?)
+    }
+}
+
+async fn within<T>(deadline: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
+    timeout(deadline, work).await.with_context(|| format!("no answer in {deadline:?}"))?
+}
