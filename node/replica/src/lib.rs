@@ -1,1 +1,28 @@
-//! One member without its I/O: the driver, the log and snapshots.
+//! One member without its I/O. The node runs it on threads and sockets, and the simulator on a
+//! fake disk and network.
+//!
+//! A request flows one way: [`Replica`] batches it, the [`driver`] runs the protocol on it, the
+//! [`storage`] logs it, the state machine applies it, and the reply comes out in the [`Outbox`].
+
+mod digests;
+mod driver;
+mod image;
+mod outbox;
+mod reads;
+mod replica;
+pub mod storage;
+mod submissions;
+
+pub use image::{Image, ImageHeader};
+pub use outbox::{Outbox, Refusal};
+pub use replica::{Limits, Replica};
+
+/// Seven seconds, as in etcd: long enough to hold a request through several elections.
+const REQUEST_TICKS: u64 = 280;
+/// How long a forwarded request waits before it is sent again. The wait doubles each time.
+const RETRY_TICKS: u64 = 6;
+
+/// Everything stored or sent goes through here, so that there is one encoding.
+fn encode(value: &impl serde::Serialize, into: Vec<u8>) -> Vec<u8> {
+    postcard::to_extend(value, into).expect("a vector has room for anything")
+}

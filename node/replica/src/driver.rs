@@ -1,0 +1,93 @@
+//! Hosts any protocol: turns its effects into bytes, and holds back every message that promises
+//! durability until the log says that it is true.
+
+use std::collections::VecDeque;
+
+use quorate_protocols::{Copies, Effects, Incarnation, Protocol};
+
+use crate::encode;
+use crate::storage::{Append, LogTask};
+
+pub(crate) struct Driver<P: Protocol> {
+    me: Incarnation,
+    pub protocol: P,
+    pub effects: Effects<P>,
+    /// Appends are numbered from 1.
+    appended: u64,
+    synced: u64,
+    /// Each waits for the append of that number.
+    held: VecDeque<(u64, Incarnation, P::Message)>,
+}
+
+impl<P: Protocol> Driver<P> {
+    pub fn new(me: Incarnation, protocol: P) -> Self {
+        let effects = Effects::default();
+        Self { me, protocol, effects, appended: 0, synced: 0, held: VecDeque::new() }
+    }
+
+    pub fn run<T>(&mut self, call: impl FnOnce(&mut P, &mut Effects<P>) -> T) -> T {
+        call(&mut self.protocol, &mut self.effects)
+    }
+
+    /// A message that says only that its sender is running.
+    pub fn ping() -> Vec<u8> {
+        encode(&None::<P::Message>, Vec::new())
+    }
+
+    /// A peer that sends nonsense is ignored.
+    pub fn receive(&mut self, from: Incarnation, bytes: &[u8]) {
+        if let Ok(Some(message)) = postcard::from_bytes(bytes) {
+            self.protocol.receive(from, message, &mut self.effects);
+        }
+    }
+
+    pub fn synced(&mut self, number: u64) {
+        self.synced = self.synced.max(number);
+        self.release();
+    }
+
+    /// Moves the records and messages out, and gives the number of bytes logged. Messages to this
+    /// member itself are delivered, which can leave further effects.
+    pub fn collect(
+        &mut self,
+        log: &mut Vec<LogTask>,
+        messages: &mut Vec<(Incarnation, Vec<u8>)>,
+    ) -> usize {
+        let mut append = Append { number: self.appended + 1, ..Append::default() };
+        for (record, copies) in self.effects.records.drain(..) {
+            append.records = encode(&record, append.records);
+            if copies == Copies::Two {
+                append.second_copies = encode(&record, append.second_copies);
+            }
+        }
+        let logged = append.records.len();
+        if logged > 0 {
+            self.appended += 1;
+            log.push(LogTask::Append(append));
+        }
+        let waiting = self.effects.messages_after_sync.drain(..);
+        self.held.extend(waiting.map(|(to, message)| (self.appended, to, message)));
+        self.release();
+        let ready = self.effects.messages.drain(..);
+        messages.extend(ready.map(|(to, message)| (to, encode(&Some(message), Vec::new()))));
+        logged
+    }
+
+    pub fn is_settled(&self) -> bool {
+        let Effects { records, messages, messages_after_sync, events } = &self.effects;
+        records.is_empty()
+            && messages.is_empty()
+            && messages_after_sync.is_empty()
+            && events.is_empty()
+    }
+
+    fn release(&mut self) {
+        while let Some((_, to, message)) = self.held.pop_front_if(|held| held.0 <= self.synced) {
+            if to == self.me {
+                self.protocol.receive(to, message, &mut self.effects);
+            } else {
+                self.effects.send(to, message);
+            }
+        }
+    }
+}

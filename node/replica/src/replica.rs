@@ -1,0 +1,364 @@
+//! Joins an ordering protocol to a state machine.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use quorate_admin::ReplicaReport;
+use quorate_protocols::{
+    Event, Incarnation, Membership, Ordering, Retention, Sessions, Slot, Status, TICK, Value,
+};
+use quorate_services::{Damage, Digest, Settings, StateMachine};
+
+use crate::digests::Digests;
+use crate::driver::Driver;
+use crate::image::digest_of;
+use crate::reads::Reads;
+use crate::storage::{Disk, Log, LogTask, StorageError};
+use crate::submissions::{Entry, Submissions};
+use crate::{Image, Outbox, Refusal, encode};
+
+/// Pings come from the work loop itself, so a member whose loop is stuck falls silent.
+const PING_TICKS: u64 = 20;
+const SILENT_TICKS: u64 = 120;
+const UPKEEP_TICKS: u64 = 40;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub retention: Retention,
+    /// A snapshot is taken when the log has grown by this much and by the size of the state, so
+    /// that snapshots never cost more than the log does.
+    pub snapshot_after_bytes: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let retention = Retention { bytes_min: 4 << 20, bytes_max: 96 << 20 };
+        Self { retention, snapshot_after_bytes: 64 << 20 }
+    }
+}
+
+/// Its host feeds it inputs, calls [`Self::flush`] when none is left, and empties the outbox.
+/// After any `Damage` it must be dropped.
+pub struct Replica<P: Ordering, S: StateMachine, W> {
+    pub outbox: Outbox<S, W>,
+    me: Incarnation,
+    limits: Limits,
+    driver: Driver<P>,
+    ticks: u64,
+    last_heard: BTreeMap<Incarnation, u64>,
+
+    applied: Slot,
+    membership: Membership,
+    sessions: Sessions,
+    machine: S,
+    digests: Digests,
+    upkeep: S::Upkeep,
+
+    submissions: Submissions<W>,
+    reads: Reads<(S::Query, W)>,
+    logged_since_snapshot: u64,
+    is_snapshotting: bool,
+}
+
+impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
+    /// `image` must already be the log's snapshot, with nothing logged after it.
+    pub fn start(me: Incarnation, boot: u64, image: Image<S>, limits: Limits) -> Self {
+        let digests = Digests::starting_at(image.checkpoint.slot, image.digest());
+        let membership = image.checkpoint.membership.clone();
+        let applied = image.checkpoint.slot;
+        let mut driver = Driver::new(me, P::start(me, image.checkpoint, limits.retention));
+        // What the protocol took from this snapshot must outlive it.
+        driver.run(|protocol, out| protocol.restate(out));
+        Self {
+            outbox: Outbox::default(),
+            me,
+            limits,
+            ticks: 0,
+            last_heard: BTreeMap::new(),
+            applied,
+            membership,
+            driver,
+            sessions: image.sessions,
+            machine: image.machine,
+            digests,
+            upkeep: S::Upkeep::default(),
+            submissions: Submissions::new(me, boot),
+            reads: Reads::new(boot),
+            logged_since_snapshot: 0,
+            is_snapshotting: false,
+        }
+    }
+
+    /// Loads the snapshot and replays the log. `None` for a blank member.
+    pub fn recover(log: &Log<impl Disk>, limits: Limits) -> Result<Option<Self>, StorageError> {
+        let Some(image) = log.load_snapshot()? else { return Ok(None) };
+        let mut replica = Self::start(log.incarnation(), log.boot(), image, limits);
+        log.replay(|mut records| {
+            replica.logged_since_snapshot += records.len() as u64;
+            while !records.is_empty() {
+                let record;
+                (record, records) = postcard::take_from_bytes(records)
+                    .map_err(|error| StorageError::Damaged(format!("a log record: {error}")))?;
+                (replica.driver.run(|protocol, out| protocol.replay(record, out)))
+                    .map_err(|gap| StorageError::Damaged(gap.to_string()))?;
+            }
+            replica.handle_events().map_err(StorageError::Memory)
+        })?;
+        Ok(Some(replica))
+    }
+
+    pub fn submit(&mut self, command: Bytes, waiter: W) {
+        match self.refusal(self.submissions.is_full()) {
+            Some(refusal) => self.outbox.replies.push((waiter, Err(refusal))),
+            None => self.submissions.push(command, Some(waiter), self.ticks),
+        }
+    }
+
+    pub fn read(&mut self, query: S::Query, waiter: W) {
+        match self.refusal(self.reads.is_full()) {
+            Some(refusal) => self.outbox.replies.push((waiter, Err(refusal))),
+            None => self.reads.push((query, waiter), self.ticks),
+        }
+    }
+
+    /// Answers from whatever this member has applied.
+    pub fn read_locally(&mut self, query: S::Query, waiter: W) -> Result<(), Damage> {
+        if let Some(refusal) = self.refusal(false) {
+            self.outbox.replies.push((waiter, Err(refusal)));
+            return Ok(());
+        }
+        self.answer(query, waiter)
+    }
+
+    /// Like a membership, it is proposed once. The manager looks at the result, and asks again.
+    pub fn propose_settings(&mut self, settings: Settings) {
+        let data = encode(&Entry::<Bytes>::Configure(settings), Vec::new());
+        self.driver.run(|protocol, out| protocol.propose(Value::Data(data.into()), out));
+    }
+
+    pub fn propose_membership(&mut self, next: Membership) {
+        self.driver.run(|protocol, out| protocol.propose(Value::Membership(next), out));
+    }
+
+    pub fn receive(&mut self, from: Incarnation, message: &[u8]) {
+        self.last_heard.insert(from, self.ticks);
+        self.driver.receive(from, message);
+    }
+
+    pub fn link_closed(&mut self, peer: Incarnation) {
+        self.driver.run(|protocol, out| protocol.link_closed(peer, out));
+    }
+
+    /// Every append up to this number is on disk.
+    pub fn synced(&mut self, number: u64) {
+        self.driver.synced(number);
+    }
+
+    /// Takes a snapshot as soon as it can, after which none of the present files is needed.
+    pub fn request_snapshot(&mut self) {
+        self.logged_since_snapshot = u64::MAX / 2;
+    }
+
+    pub fn snapshot_saved(&mut self) {
+        self.is_snapshotting = false;
+    }
+
+    pub fn hand_over(&mut self) {
+        self.driver.run(P::hand_over);
+    }
+
+    pub fn tick(&mut self) {
+        self.ticks += 1;
+        self.driver.run(P::tick);
+        let mut expired = self.submissions.expire(self.ticks);
+        expired.extend(std::iter::from_fn(|| Some(self.reads.pop_expired(self.ticks)?.1)));
+        self.outbox
+            .replies
+            .extend(expired.into_iter().map(|waiter| (waiter, Err(Refusal::TimedOut))));
+
+        if self.ticks.is_multiple_of(PING_TICKS) {
+            self.last_heard.retain(|peer, _| self.membership.get(*peer).is_some());
+            for peer in self.membership.incarnations().filter(|peer| *peer != self.me) {
+                self.last_heard.entry(peer).or_insert(self.ticks);
+                self.outbox.messages.push((peer, Driver::<P>::ping()));
+            }
+        }
+        if self.ticks.is_multiple_of(UPKEEP_TICKS) {
+            let uptime = TICK.mul_f64(self.ticks as f64);
+            let command = self.machine.upkeep(&mut self.upkeep, uptime);
+            if let Some(command) = command.filter(|_| self.status().leader == Some(self.me)) {
+                self.submissions.push(command, None, self.ticks);
+            }
+        }
+    }
+
+    /// Skips ahead to a snapshot that the log has adopted. One that is no longer ahead is ignored.
+    pub fn install(&mut self, image: Image<S>) -> Result<(), Damage> {
+        self.flush()?;
+        if image.checkpoint.slot > self.applied {
+            self.digests = Digests::starting_at(image.checkpoint.slot, image.digest());
+            self.applied = image.checkpoint.slot;
+            self.membership = image.checkpoint.membership.clone();
+            (self.sessions, self.machine) = (image.sessions, image.machine);
+            self.driver.run(|protocol, out| protocol.install(image.checkpoint, out));
+        }
+        Ok(())
+    }
+
+    /// Does all the work that the inputs so far allow.
+    pub fn flush(&mut self) -> Result<(), Damage> {
+        loop {
+            self.handle_events()?;
+            if self.status().leader.is_some() {
+                for data in self.submissions.due(self.ticks) {
+                    self.driver.run(|protocol, out| protocol.propose(Value::Data(data), out));
+                }
+                if let Some(id) = self.reads.due(self.ticks) {
+                    self.driver.run(|protocol, out| protocol.request_read_barrier(id, out));
+                }
+            }
+            self.driver.run(P::flush);
+            self.collect();
+            if self.driver.is_settled() {
+                break;
+            }
+        }
+        while let Some((query, waiter)) = self.reads.pop_ready(self.applied) {
+            self.answer(query, waiter)?;
+        }
+        self.snapshot_if_due();
+        Ok(())
+    }
+
+    fn collect(&mut self) {
+        let logged = self.driver.collect(&mut self.outbox.log, &mut self.outbox.messages);
+        self.logged_since_snapshot += logged as u64;
+    }
+
+    fn handle_events(&mut self) -> Result<(), Damage> {
+        for event in std::mem::take(&mut self.driver.effects.events) {
+            match event {
+                Event::Committed(slot, value) => self.apply(slot, value)?,
+                Event::ReadBarrier { id, slot } => self.reads.barrier(id, slot),
+                Event::NewLeader => {
+                    self.submissions.retry_all();
+                    self.reads.retry();
+                }
+                Event::SnapshotNeeded { donor } => self.outbox.snapshot_donor = Some(donor),
+            }
+        }
+        Ok(())
+    }
+
+    fn apply(&mut self, slot: Slot, value: Value) -> Result<(), Damage> {
+        assert_eq!(slot, self.applied + 1, "slots are applied in order");
+        match value {
+            Value::Membership(membership) => {
+                self.sessions.keep_only(&membership);
+                self.membership = membership;
+            }
+            Value::Data(data) => match postcard::from_bytes::<Entry<&[u8]>>(&data) {
+                Ok(Entry::Configure(settings)) => self.machine.configure(settings),
+                Ok(Entry::Batch(stamp, commands)) => {
+                    if self.sessions.is_first_time(stamp, &self.membership) {
+                        let mut waiters = self.submissions.complete(stamp).into_iter();
+                        for command in commands {
+                            let reply = self.machine.apply(command)?;
+                            self.outbox
+                                .replies
+                                .extend(waiters.next().flatten().zip(Some(Ok(reply))));
+                        }
+                    }
+                }
+                Err(error) => return Err(Damage(format!("slot {slot} is unreadable: {error}"))),
+            },
+        }
+        self.applied = slot;
+        self.digests.push(self.digest());
+        Ok(())
+    }
+
+    fn answer(&mut self, query: S::Query, waiter: W) -> Result<(), Damage> {
+        if S::is_heavy(&query) {
+            self.outbox.heavy_reads.push((waiter, self.machine.clone(), query));
+        } else {
+            self.outbox.replies.push((waiter, Ok(self.machine.read(&query)?)));
+        }
+        Ok(())
+    }
+
+    fn snapshot_if_due(&mut self) {
+        let threshold = self.limits.snapshot_after_bytes.max(self.machine.usage().bytes);
+        if !self.is_snapshotting && self.logged_since_snapshot >= threshold {
+            self.outbox.log.push(LogTask::StartOver { after: self.applied });
+            self.driver.run(|protocol, out| protocol.restate(out));
+            self.collect();
+            (self.is_snapshotting, self.logged_since_snapshot) = (true, 0);
+            self.outbox.snapshot = Some(self.image());
+        }
+    }
+
+    fn refusal(&self, is_full: bool) -> Option<Refusal> {
+        if self.membership.is_voter(self.me) {
+            is_full.then_some(Refusal::Overloaded)
+        } else {
+            Some(Refusal::NotVoter)
+        }
+    }
+
+    fn digest(&self) -> Digest {
+        digest_of(self.applied, &self.membership, &self.sessions, &self.machine)
+    }
+}
+
+/// Looking at a replica. These hold only after a flush.
+impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
+    pub fn status(&self) -> Status {
+        self.driver.protocol.status()
+    }
+
+    pub fn applied(&self) -> Slot {
+        self.applied
+    }
+
+    pub fn membership(&self) -> &Membership {
+        &self.membership
+    }
+
+    pub fn machine(&self) -> &S {
+        &self.machine
+    }
+
+    pub fn digest_at(&self, slot: Slot) -> Option<Digest> {
+        self.digests.at(slot)
+    }
+
+    pub fn image(&self) -> Image<S> {
+        let checkpoint = self.driver.protocol.checkpoint();
+        assert_eq!(checkpoint.slot, self.applied, "an image is taken after a flush");
+        Image { checkpoint, sessions: self.sessions.clone(), machine: self.machine.clone() }
+    }
+
+    pub fn report(&self) -> ReplicaReport {
+        let Status { leader, term, caught_up } = self.status();
+        let silent = self.last_heard.iter().filter(|(_, at)| self.ticks - **at >= SILENT_TICKS);
+        ReplicaReport {
+            membership: self.membership.clone(),
+            leader,
+            term,
+            applied_index: self.applied,
+            caught_up,
+            digests: self.digests.sample(),
+            silent: silent.map(|(peer, _)| *peer).collect(),
+            settings: self.machine.settings(),
+            usage: self.machine.usage(),
+        }
+    }
+
+    /// Fault injection: changes the state outside the log.
+    pub fn tamper(&mut self, change: impl FnOnce(&mut S) -> bool) -> bool {
+        let changed = change(&mut self.machine);
+        self.digests.replace_newest(self.digest());
+        changed
+    }
+}

@@ -1,0 +1,57 @@
+//! The local member as the backend of the client APIs.
+
+use bytes::Bytes;
+use prometheus::Histogram;
+use quorate_api::{Backend, Consistency, Origin, Unavailable};
+use quorate_services::StateMachine;
+use tokio::sync::mpsc::error::TrySendError;
+use tokio::sync::oneshot;
+
+use crate::node::{Input, Node, Waiter};
+
+impl<S: StateMachine> Backend<S> for Node<S> {
+    async fn submit(&self, command: Bytes) -> Result<S::Reply, Unavailable> {
+        self.request(&self.metrics.write_seconds, |waiter| Input::Submit(command, waiter)).await
+    }
+
+    async fn read(
+        &self,
+        query: S::Query,
+        consistency: Consistency,
+    ) -> Result<S::Reply, Unavailable> {
+        let input = |waiter| Input::Read(query, consistency, waiter);
+        self.request(&self.metrics.read_seconds, input).await
+    }
+
+    fn origin(&self) -> Origin {
+        let status = self.stage.borrow().view().map(|view| view.status).unwrap_or_default();
+        Origin {
+            cluster_id: u64::from_str_radix(&self.owner.cluster, 16).unwrap_or_default(),
+            member_id: self.me().0,
+            term: status.term,
+            has_leader: status.leader.is_some(),
+        }
+    }
+}
+
+impl<S: StateMachine> Node<S> {
+    async fn request(
+        &self,
+        seconds: &Histogram,
+        input: impl FnOnce(Waiter<S>) -> Input<S>,
+    ) -> Result<S::Reply, Unavailable> {
+        let started = std::time::Instant::now();
+        let (waiter, reply) = oneshot::channel();
+        let is_running = self.stage.borrow().view().is_some();
+        let outcome = match is_running.then(|| self.inputs.try_send(input(waiter))) {
+            Some(Ok(())) => reply.await.unwrap_or(Err(Unavailable::Stopped)),
+            Some(Err(TrySendError::Full(_))) => Err(Unavailable::Overloaded),
+            Some(Err(TrySendError::Closed(_))) | None => Err(Unavailable::NotServing),
+        };
+        match &outcome {
+            Ok(_) => seconds.observe(started.elapsed().as_secs_f64()),
+            Err(cause) => self.metrics.failures.with_label_values(&[format!("{cause:?}")]).inc(),
+        }
+        outcome
+    }
+}

@@ -1,0 +1,100 @@
+//! This incarnation's certificates. The operator issues and renews them through the admin API, and
+//! each new connection uses the latest.
+
+use std::sync::{Arc, RwLock};
+
+use anyhow::{Context, Result, ensure};
+use quorate_admin::tls::Credentials;
+use quorate_admin::{Certificates, Certified};
+use quorate_replica::storage::Owner;
+use rcgen::KeyPair;
+use rustls::ServerConfig;
+use rustls::server::ParsedCertificate;
+use tokio::net::TcpStream;
+use tokio_rustls::server::TlsStream;
+use tokio_rustls::{TlsAcceptor, TlsConnector};
+
+use crate::Options;
+use crate::disk::Folder;
+use crate::options::ClientSecurity;
+
+pub struct Certifier {
+    pub public_key: String,
+    /// From the token, so the admin port works before anything is certified.
+    pub admin: TlsAcceptor,
+    peer_ca: String,
+    owner: Owner,
+    client_security: ClientSecurity,
+    current: RwLock<Option<Arc<Current>>>,
+}
+
+pub struct Current {
+    pub covers: Certified,
+    pub peer_acceptor: TlsAcceptor,
+    pub peer_connector: TlsConnector,
+    pub client_acceptor: TlsAcceptor,
+}
+
+impl Certifier {
+    pub fn load(options: &Options, owner: &Owner, folder: &Folder) -> Result<Self> {
+        let read_token = || -> Result<Credentials> {
+            Ok(serde_json::from_slice(&std::fs::read(&options.token_file)?)?)
+        };
+        let token = read_token()
+            .with_context(|| format!("reading the token {}", options.token_file.display()))?;
+        let certifier = Self {
+            public_key: KeyPair::from_pem(&owner.key)?.public_key_pem(),
+            admin: acceptor(token.mutual_server_config()?),
+            peer_ca: token.ca,
+            owner: owner.clone(),
+            client_security: options.client_security,
+            current: RwLock::default(),
+        };
+        if let Some(stored) = owner.load_certificates(folder) {
+            certifier.adopt(certifier.check(&stored)?);
+        }
+        Ok(certifier)
+    }
+
+    pub fn current(&self) -> Option<Arc<Current>> {
+        self.current.read().expect("a panic ends the process").clone()
+    }
+
+    pub fn check(&self, certificates: &Certificates) -> Result<Current> {
+        let incarnation = certificates.incarnation;
+        ensure!(incarnation == self.owner.incarnation, "this is not incarnation {incarnation}");
+        let credentials = |ca: &String, certificate: &String| Credentials {
+            ca: ca.clone(),
+            certificate: certificate.clone(),
+            key: self.owner.key.clone(),
+        };
+        let member = credentials(&self.peer_ca, &certificates.member);
+        let server = credentials(&certificates.client_ca, &certificates.server);
+        let mut for_clients = match self.client_security {
+            ClientSecurity::MutualTls => server.mutual_server_config()?,
+            ClientSecurity::Tls | ClientSecurity::Plaintext => server.open_server_config()?,
+        };
+        for_clients.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
+        Ok(Current {
+            covers: certificates.covers.clone(),
+            peer_acceptor: acceptor(member.mutual_server_config()?),
+            peer_connector: Arc::new(member.client_config()?).into(),
+            client_acceptor: acceptor(for_clients),
+        })
+    }
+
+    pub fn adopt(&self, current: Current) {
+        *self.current.write().expect("a panic ends the process") = Some(Arc::new(current));
+    }
+}
+
+fn acceptor(config: ServerConfig) -> TlsAcceptor {
+    Arc::new(config).into()
+}
+
+/// The handshake proves that the client is under the CA. This proves which holder it is.
+pub fn require_client_name(stream: &TlsStream<TcpStream>, name: String) -> Result<()> {
+    let certificate = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
+    let certificate = ParsedCertificate::try_from(certificate.context("it has no certificate")?)?;
+    Ok(rustls::client::verify_server_name(&certificate, &name.try_into()?)?)
+}

@@ -1,0 +1,162 @@
+//! A node's life: claim the disk, load or wait for a state, run, and stop gracefully.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use quorate_admin::Phase;
+use quorate_protocols::{Incarnation, Ordering};
+use quorate_replica::storage::{Log, Owner, StorageError};
+use quorate_replica::{Limits, Replica};
+use quorate_services::StateMachine;
+use tokio::io::{AsyncReadExt, stdin};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{mpsc, watch};
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
+use tracing::{error, info};
+
+use crate::certificates::Certifier;
+use crate::disk::{self, Folder, LogQueue, LogWriter};
+use crate::metrics::Metrics;
+use crate::node::{INPUTS_MAX, Input, Node, Stage, phase_after};
+use crate::servers::{self, ClientApi, Clients};
+use crate::work_loop::WorkLoop;
+use crate::{Options, peers};
+
+/// Shorter than the grace that a platform gives before it kills.
+const STOP_DEADLINE: Duration = Duration::from_secs(2);
+
+pub async fn live<P, S, A>(options: Options, api: impl FnOnce(Arc<Node<S>>) -> A) -> Result<()>
+where
+    P: Ordering,
+    S: StateMachine,
+    A: ClientApi,
+{
+    let stop_signal = stop_signal(options.exit_with_stdin)?;
+    let listeners = servers::Listeners::bind(&options).await?;
+    let folder = Folder::lock(&options.data_dir)
+        .with_context(|| format!("opening the data folder {}", options.data_dir.display()))?;
+    let blank_owner = Owner {
+        cluster: options.cluster.clone(),
+        name: options.name.clone(),
+        incarnation: Incarnation(getrandom::u64().map_err(anyhow::Error::msg)?),
+        key: rcgen::KeyPair::generate()?.serialize_pem(),
+    };
+    let claim = blank_owner.clone().claim(&folder);
+    let owner = claim.as_ref().map_or(blank_owner, Owner::clone);
+    info!(member = owner.name, incarnation = %owner.incarnation, cluster = owner.cluster, "starting");
+
+    let (inputs, input_queue) = mpsc::channel(INPUTS_MAX);
+    let (log, log_queue) = LogWriter::new();
+    let node = Arc::new(Node {
+        certifier: Certifier::load(&options, &owner, &folder)?,
+        stage: watch::Sender::new(Stage::Idle(Phase::Loading)),
+        links: Default::default(),
+        is_fetching: false.into(),
+        faults: Default::default(),
+        metrics: Metrics::new()?,
+        options,
+        owner,
+        folder,
+        inputs,
+        log,
+    });
+    tokio::spawn(servers::serve_probes(node.clone(), listeners.probe));
+    tokio::spawn(servers::serve_admin(node.clone(), listeners.admin));
+    tokio::spawn(peers::connect(node.clone(), listeners.peer));
+    let clients = Clients::serve(node.clone(), listeners.client, api(node.clone()));
+    tokio::spawn(work_until_failure::<P, S>(node.clone(), claim.map(drop), input_queue, log_queue));
+
+    stop_signal.await;
+    info!("stopping");
+    let _ = timeout(STOP_DEADLINE, async { tokio::join!(hand_over(&node), clients.drain()) }).await;
+    Ok(())
+}
+
+/// A member that has failed stays up, to say so.
+async fn work_until_failure<P, S>(
+    node: Arc<Node<S>>,
+    claim: Result<(), StorageError>,
+    inputs: mpsc::Receiver<Input<S>>,
+    log_queue: LogQueue,
+) where
+    P: Ordering,
+    S: StateMachine,
+{
+    let Err(failure) = work::<P, S>(&node, claim, inputs, log_queue).await;
+    error!("not serving or voting: {failure}");
+    node.stage.send_replace(Stage::Idle(phase_after(failure)));
+}
+
+async fn work<P, S>(
+    node: &Arc<Node<S>>,
+    claim: Result<(), StorageError>,
+    mut inputs: mpsc::Receiver<Input<S>>,
+    log_queue: LogQueue,
+) -> Result<std::convert::Infallible, StorageError>
+where
+    P: Ordering,
+    S: StateMachine,
+{
+    claim?;
+    let (folder, me) = (node.folder.clone(), node.me());
+    let mut loading = spawn_blocking(move || {
+        let log = Log::open(folder, me)?;
+        Ok::<_, StorageError>((Replica::<P, S, _>::recover(&log, Limits::default())?, log))
+    });
+    let (recovered, log) = loop {
+        tokio::select! {
+            loaded = &mut loading => break loaded.expect("a panic ends the process")?,
+            _ = inputs.recv() => {}
+        }
+    };
+    let boot = log.boot();
+    log_queue.spawn_writer(log, node.clone());
+    disk::spawn_scrubs(node);
+
+    let replica = match recovered {
+        Some(replica) => replica,
+        None => {
+            node.stage.send_replace(Stage::Idle(Phase::Blank { failed_donors: vec![] }));
+            loop {
+                match inputs.recv().await {
+                    Some(Input::Install(image)) => {
+                        break Replica::start(me, boot, *image, Limits::default());
+                    }
+                    Some(Input::Fail(failure)) => return Err(failure),
+                    _ => {}
+                }
+            }
+        }
+    };
+    info!(applied = replica.applied(), "running");
+    WorkLoop::new(node.clone(), replica).run(inputs).await
+}
+
+/// Returns once this member does not lead, or has nobody to hand over to.
+async fn hand_over<S: StateMachine>(node: &Node<S>) {
+    let me = Some(node.me());
+    let led = node.view().is_some_and(|view| view.status.leader == me && view.membership.size > 1);
+    node.tell(Input::HandOver).await;
+    // Its vote may be the one that the successor needs, so it stays until there is one.
+    let is_replaced = |stage: &Stage| {
+        stage.view().is_none_or(|v| v.status.leader.is_some() && v.status.leader != me)
+    };
+    if led {
+        let _ = node.stage.subscribe().wait_for(is_replaced).await;
+    }
+}
+
+fn stop_signal(with_stdin: bool) -> Result<impl Future<Output = ()>> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    Ok(async move {
+        let mut stdin = stdin();
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+            _ = stdin.read_u8(), if with_stdin => {}
+        }
+    })
+}

@@ -1,0 +1,157 @@
+//! What all of a node's tasks share.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use bytes::Bytes;
+use quorate_admin::{Digest, Medium, Phase, ReplicaReport, Report, Settings};
+use quorate_api::{Consistency, Unavailable};
+use quorate_protocols::{Incarnation, Membership, Slot, Status};
+use quorate_replica::Image;
+use quorate_replica::storage::{Owner, StorageError};
+use quorate_services::StateMachine;
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::timeout;
+
+use crate::certificates::Certifier;
+use crate::disk::{Folder, LogWriter};
+use crate::faults::Faults;
+use crate::metrics::Metrics;
+use crate::peers::Links;
+use crate::{Options, fatal};
+
+pub const INPUTS_MAX: usize = 32_768;
+/// A work loop that takes longer than this to answer is stuck.
+const ANSWER_DEADLINE: Duration = Duration::from_secs(1);
+
+pub struct Node<S: StateMachine> {
+    pub options: Options,
+    /// Made up for this run when the disk is foreign or its identity unreadable.
+    pub owner: Owner,
+    pub folder: Folder,
+    pub certifier: Certifier,
+    pub stage: watch::Sender<Stage>,
+    pub inputs: mpsc::Sender<Input<S>>,
+    pub log: LogWriter,
+    pub links: Links,
+    pub is_fetching: AtomicBool,
+    pub faults: Faults,
+    pub metrics: Metrics,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Stage {
+    /// There is no replica, for this reason.
+    Idle(Phase),
+    Running(View),
+}
+
+/// The part of a replica's state that seldom changes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct View {
+    pub membership: Arc<Membership>,
+    pub status: Status,
+    pub is_stopping: bool,
+}
+
+pub type Waiter<S> = oneshot::Sender<Result<<S as StateMachine>::Reply, Unavailable>>;
+
+pub enum Input<S: StateMachine> {
+    Submit(Bytes, Waiter<S>),
+    Read(S::Query, Consistency, Waiter<S>),
+    Message(Incarnation, Bytes),
+    LinkClosed(Incarnation),
+    Synced(u64),
+    SnapshotSaved,
+    RequestSnapshot,
+    /// A snapshot that the log has adopted.
+    Install(Box<Image<S>>),
+    ProposeMembership(Membership),
+    ProposeSettings(Settings),
+    Tamper(fn(&mut S) -> bool, oneshot::Sender<bool>),
+    HandOver,
+    Fail(StorageError),
+    Ask(Question<S>),
+}
+
+pub enum Question<S> {
+    Report(oneshot::Sender<ReplicaReport>),
+    Image(oneshot::Sender<Image<S>>),
+    /// Answered with the applied slot too.
+    DigestAt(Slot, oneshot::Sender<(Slot, Option<Digest>)>),
+}
+
+impl Stage {
+    pub fn view(&self) -> Option<&View> {
+        match self {
+            Self::Running(view) => Some(view),
+            Self::Idle(_) => None,
+        }
+    }
+}
+
+impl<S: StateMachine> Node<S> {
+    pub fn me(&self) -> Incarnation {
+        self.owner.incarnation
+    }
+
+    pub fn view(&self) -> Option<View> {
+        self.stage.borrow().view().cloned()
+    }
+
+    /// An input that nobody is left to take is dropped.
+    pub async fn tell(&self, input: Input<S>) {
+        let _ = self.inputs.send(input).await;
+    }
+
+    /// `None` when no replica runs, or its loop is stuck.
+    pub async fn ask<T>(
+        &self,
+        question: impl FnOnce(oneshot::Sender<T>) -> Question<S>,
+    ) -> Option<T> {
+        let (answer, answered) = oneshot::channel();
+        let asking = async {
+            self.tell(Input::Ask(question(answer))).await;
+            answered.await.ok()
+        };
+        timeout(ANSWER_DEADLINE, asking).await.ok()?
+    }
+
+    pub async fn report(&self) -> Option<Report> {
+        let stage = self.stage.borrow().clone();
+        let phase = match stage {
+            Stage::Idle(phase) => phase,
+            Stage::Running(view) if view.is_stopping => Phase::Stopping,
+            Stage::Running(_) => Phase::Running(self.ask(Question::Report).await?),
+        };
+        Some(Report {
+            name: self.owner.name.clone(),
+            incarnation: self.me(),
+            phase,
+            public_key: self.certifier.public_key.clone(),
+            certified: self.certifier.current().map(|current| current.covers.clone()),
+            faults: self.faults.describe(),
+        })
+    }
+
+    /// Takes this member out of service for a fault in its own storage.
+    pub async fn fail(&self, error: StorageError) {
+        self.tell(Input::Fail(error)).await;
+    }
+}
+
+/// Ends the process for a failure that a rebuild would not cure, such as a full disk.
+pub fn phase_after(error: StorageError) -> Phase {
+    const EIO: i32 = 5;
+    let (medium, detail) = match error {
+        StorageError::Foreign(detail) => return Phase::Foreign { detail },
+        StorageError::Damaged(detail) => (Medium::Disk, detail),
+        StorageError::Memory(damage) => (Medium::Memory, damage.0),
+        StorageError::Io(error) if error.raw_os_error() == Some(EIO) => {
+            (Medium::Disk, error.to_string())
+        }
+        StorageError::Io(error) => fatal(format_args!("the data folder failed: {error}")),
+    };
+    Phase::Damaged { medium, detail }
+}

@@ -1,0 +1,61 @@
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+
+#[derive(Args, Clone, Debug)]
+pub struct Options {
+    #[arg(long)]
+    pub(crate) role: Role,
+    /// The cluster's id, in hexadecimal
+    #[arg(long, value_parser = hexadecimal)]
+    pub(crate) cluster: String,
+    /// This member's name
+    #[arg(long)]
+    pub(crate) name: String,
+    #[arg(long)]
+    pub(crate) data_dir: PathBuf,
+    /// The certificate and key for the admin port, from the operator
+    #[arg(long)]
+    pub(crate) token_file: PathBuf,
+    /// The address to listen on [default: all]
+    #[arg(long)]
+    pub(crate) host: Option<IpAddr>,
+    #[arg(long)]
+    pub(crate) client_port: u16,
+    #[arg(long)]
+    pub(crate) peer_port: u16,
+    /// Serves /livez, /readyz and /metrics
+    #[arg(long)]
+    pub(crate) probe_port: u16,
+    #[arg(long)]
+    pub(crate) admin_port: u16,
+    #[arg(long, default_value = "MutualTLS")]
+    pub(crate) client_security: ClientSecurity,
+    /// Obey `quorate fault`
+    #[arg(long)]
+    pub(crate) fault_injection: bool,
+    /// Stop when standard input closes, as it does when the parent dies
+    #[arg(long)]
+    pub(crate) exit_with_stdin: bool,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub(crate) enum Role {
+    /// A member of a PaxosStore
+    Store,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(crate) enum ClientSecurity {
+    #[value(name = "MutualTLS")]
+    MutualTls,
+    #[value(name = "TLS")]
+    Tls,
+    #[value(name = "Plaintext")]
+    Plaintext,
+}
+
+fn hexadecimal(text: &str) -> Result<String, std::num::ParseIntError> {
+    u64::from_str_radix(text, 16).map(|_| text.into())
+}
