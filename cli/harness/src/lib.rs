@@ -1,3 +1,9 @@
-//! Workloads, faults and history checkers.
+//! Workloads, faults and history checkers, for the simulator, the tests and the benchmark.
 
+pub mod client;
+pub mod faults;
 pub mod history;
+pub mod load;
+pub mod member;
+pub mod pause;
+pub mod workload;

@@ -1,0 +1,157 @@
+//! A client of etcd's KV service, directly on HTTP/2.
+//!
+//! A load generator shares its cores with the servers, so there is no gRPC framework in between.
+
+use std::net::SocketAddr;
+
+use bytes::{Buf, BufMut, Bytes, BytesMut};
+use h2::client::SendRequest;
+use http::{HeaderMap, HeaderValue, Method, Request, Uri, header};
+use prost::Message;
+use quorate_services::kv::pb;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+
+/// A flag for compression, and a length.
+const FRAME_HEADER_BYTES: usize = 5;
+const REPLY_BYTES_MAX: usize = 16 << 20;
+const WINDOW_BYTES: u32 = 4 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ClientError {
+    #[error("could not connect: {0}")]
+    Connect(Box<dyn std::error::Error + Send + Sync>),
+    #[error("the connection failed: {0}")]
+    Transport(#[from] h2::Error),
+    #[error("refused with gRPC status {code}: {message}")]
+    Status { code: String, message: String },
+    #[error("unreadable reply: {0}")]
+    Decode(#[from] prost::DecodeError),
+    #[error("the reply {0}")]
+    Malformed(&'static str),
+}
+
+/// One member's client port.
+pub trait Endpoint: Clone + Send + Sync + 'static {
+    fn name(&self) -> String;
+
+    fn connect(&self) -> impl Future<Output = Result<Client, ClientError>> + Send;
+}
+
+/// Without TLS.
+impl Endpoint for SocketAddr {
+    fn name(&self) -> String {
+        self.to_string()
+    }
+
+    async fn connect(&self) -> Result<Client, ClientError> {
+        let stream = TcpStream::connect(self).await;
+        let stream = stream.and_then(|stream| stream.set_nodelay(true).map(|()| stream));
+        Client::over(stream.map_err(|error| ClientError::Connect(error.into()))?).await
+    }
+}
+
+/// Clones share the connection. Callers set their own deadlines.
+#[derive(Clone)]
+pub struct Client {
+    requests: SendRequest<Bytes>,
+}
+
+impl Client {
+    pub async fn over(
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    ) -> Result<Self, ClientError> {
+        let (requests, connection) = h2::client::Builder::new()
+            .initial_window_size(WINDOW_BYTES)
+            .initial_connection_window_size(WINDOW_BYTES)
+            .enable_push(false)
+            .handshake(stream)
+            .await?;
+        tokio::spawn(connection);
+        Ok(Self { requests })
+    }
+
+    pub async fn put(&mut self, key: Bytes, value: Bytes) -> Result<pb::PutResponse, ClientError> {
+        let request = pb::PutRequest { key, value, ..Default::default() };
+        self.call("http://localhost/etcdserverpb.KV/Put", request).await
+    }
+
+    /// A linearizable read of one key.
+    pub async fn get(&mut self, key: Bytes) -> Result<Option<pb::KeyValue>, ClientError> {
+        Ok(self.range(pb::RangeRequest { key, ..Default::default() }).await?.kvs.pop())
+    }
+
+    pub async fn range(
+        &mut self,
+        range: pb::RangeRequest,
+    ) -> Result<pb::RangeResponse, ClientError> {
+        self.call("http://localhost/etcdserverpb.KV/Range", range).await
+    }
+
+    pub async fn delete(&mut self, key: Bytes) -> Result<pb::DeleteRangeResponse, ClientError> {
+        let request = pb::DeleteRangeRequest { key, ..Default::default() };
+        self.call("http://localhost/etcdserverpb.KV/DeleteRange", request).await
+    }
+
+    pub async fn txn(&mut self, txn: pb::TxnRequest) -> Result<pb::TxnResponse, ClientError> {
+        self.call("http://localhost/etcdserverpb.KV/Txn", txn).await
+    }
+
+    async fn call<R: Message + Default>(
+        &mut self,
+        uri: &'static str,
+        message: impl Message,
+    ) -> Result<R, ClientError> {
+        let mut request = Request::new(());
+        *request.method_mut() = Method::POST;
+        *request.uri_mut() = Uri::from_static(uri);
+        let headers = request.headers_mut();
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
+        headers.insert(header::TE, HeaderValue::from_static("trailers"));
+
+        std::future::poll_fn(|context| self.requests.poll_ready(context)).await?;
+        let (response, mut upload) = self.requests.send_request(request, false)?;
+        upload.send_data(frame(&message), true)?;
+        let (head, mut download) = response.await?.into_parts();
+
+        let mut body = BytesMut::new();
+        while let Some(chunk) = download.data().await.transpose()? {
+            download.flow_control().release_capacity(chunk.len())?;
+            if body.len() + chunk.len() > REPLY_BYTES_MAX {
+                return Err(ClientError::Malformed("is too long"));
+            }
+            body.put(chunk);
+        }
+        // A refusal may come as headers alone.
+        check_status(download.trailers().await?.as_ref().unwrap_or(&head.headers))?;
+        Ok(R::decode(unframe(body.freeze())?)?)
+    }
+}
+
+fn frame(message: &impl Message) -> Bytes {
+    let length = message.encoded_len();
+    let mut frame = Vec::with_capacity(FRAME_HEADER_BYTES + length);
+    frame.put_u8(0);
+    frame.put_u32(length as u32);
+    message.encode(&mut frame).expect("a vector grows");
+    frame.into()
+}
+
+fn unframe(mut frame: Bytes) -> Result<Bytes, ClientError> {
+    match (frame.try_get_u8(), frame.try_get_u32()) {
+        (Ok(0), Ok(length)) if length as usize == frame.len() => Ok(frame),
+        _ => Err(ClientError::Malformed("is not one uncompressed message")),
+    }
+}
+
+fn check_status(headers: &HeaderMap) -> Result<(), ClientError> {
+    let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
+    match headers.get("grpc-status") {
+        Some(code) if code == "0" => Ok(()),
+        Some(code) => Err(ClientError::Status {
+            code: text(code),
+            message: headers.get("grpc-message").map(text).unwrap_or_default(),
+        }),
+        None => Err(ClientError::Malformed("has no gRPC status")),
+    }
+}

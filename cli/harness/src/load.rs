@@ -1,0 +1,130 @@
+//! A closed-loop load generator: each client sends its next request when the last is answered.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::future::try_join_all;
+use hdrhistogram::Histogram;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout};
+
+use crate::client::{Client, ClientError, Endpoint};
+
+/// How long the last requests may take, once the time is up.
+const DRAIN_DEADLINE: Duration = Duration::from_secs(30);
+const LATENCY_DIGITS: u8 = 2;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Load {
+    pub clients: usize,
+    /// Dealt out over the endpoints in turn, as the clients are over the connections.
+    pub connections: usize,
+    pub keys: usize,
+    pub value_bytes: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Request {
+    Put,
+    /// Linearizable, of keys that [`Load::fill`] has written.
+    Get,
+}
+
+pub struct Measurement {
+    pub elapsed: Duration,
+    latency_micros: Histogram<u64>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error(transparent)]
+    Client(#[from] ClientError),
+    #[error("key {0} was written, but a read did not find it")]
+    Missing(usize),
+    #[error("a request was still unanswered {DRAIN_DEADLINE:?} after the end")]
+    Stuck,
+}
+
+impl Load {
+    /// Writes every key once.
+    pub async fn fill(&self, endpoints: &[impl Endpoint]) -> Result<Measurement, LoadError> {
+        self.drive(endpoints, Request::Put, |client| (client..self.keys).step_by(self.clients))
+            .await
+    }
+
+    /// Picks keys at random. Any failed request fails the run, since errors are cheap to serve.
+    pub async fn run(
+        &self,
+        endpoints: &[impl Endpoint],
+        request: Request,
+        duration: Duration,
+    ) -> Result<Measurement, LoadError> {
+        let (keys, end) = (self.keys, Instant::now() + duration);
+        let random_keys = |client| {
+            let mut rng = fastrand::Rng::with_seed(client as u64);
+            std::iter::from_fn(move || (Instant::now() < end).then(|| rng.usize(..keys)))
+        };
+        let run = self.drive(endpoints, request, random_keys);
+        timeout(duration + DRAIN_DEADLINE, run).await.map_err(|_| LoadError::Stuck)?
+    }
+
+    async fn drive<K: Iterator<Item = usize> + Send + 'static>(
+        &self,
+        endpoints: &[impl Endpoint],
+        request: Request,
+        keys_of: impl Fn(usize) -> K,
+    ) -> Result<Measurement, LoadError> {
+        let dials = endpoints.iter().cycle().take(self.connections).map(Endpoint::connect);
+        let connections = try_join_all(dials).await?;
+        let mut rng = fastrand::Rng::with_seed(0);
+        let value: Bytes = (0..self.value_bytes).map(|_| rng.u8(..)).collect();
+
+        let start = Instant::now();
+        let mut clients = JoinSet::new();
+        for (index, connection) in connections.iter().cycle().take(self.clients).enumerate() {
+            clients.spawn(send_all(connection.clone(), request, keys_of(index), value.clone()));
+        }
+        let mut latency_micros = histogram();
+        while let Some(finished) = clients.join_next().await {
+            latency_micros += finished.expect("clients neither panic nor are cancelled")?;
+        }
+        Ok(Measurement { elapsed: start.elapsed(), latency_micros })
+    }
+}
+
+fn histogram() -> Histogram<u64> {
+    Histogram::new(LATENCY_DIGITS).expect("the precision is in range")
+}
+
+async fn send_all(
+    mut client: Client,
+    request: Request,
+    keys: impl Iterator<Item = usize>,
+    value: Bytes,
+) -> Result<Histogram<u64>, LoadError> {
+    let mut latency_micros = histogram();
+    for index in keys {
+        let key = Bytes::from(format!("load/{index:08}"));
+        let sent = Instant::now();
+        match request {
+            Request::Put => drop(client.put(key, value.clone()).await?),
+            Request::Get => drop(client.get(key).await?.ok_or(LoadError::Missing(index))?),
+        }
+        latency_micros += sent.elapsed().as_micros() as u64;
+    }
+    Ok(latency_micros)
+}
+
+impl Measurement {
+    pub fn operations(&self) -> u64 {
+        self.latency_micros.len()
+    }
+
+    pub fn per_second(&self) -> f64 {
+        self.operations() as f64 / self.elapsed.as_secs_f64()
+    }
+
+    pub fn latency(&self, quantile: f64) -> Duration {
+        Duration::from_micros(self.latency_micros.value_at_quantile(quantile))
+    }
+}

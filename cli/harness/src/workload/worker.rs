@@ -1,0 +1,176 @@
+//! One client of the checked workload. It keeps to one member, so that a deposed leader or a
+//! half-rebuilt member is asked too.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Duration;
+
+use bytes::Bytes;
+use quorate_services::kv::pb::compare::{CompareTarget, TargetUnion};
+use quorate_services::kv::pb::{self, response_op::Response};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{Ledger, Mix, Tally};
+use crate::client::{Client, ClientError, Endpoint};
+use crate::history::{Call, History, Operation, Outcome, Reply, Value};
+
+const HOT_KEYS: usize = 3;
+/// The hot keys are replaced after this many requests, which bounds the checker's memory.
+const REQUESTS_PER_GENERATION: u64 = 8192;
+const LEDGER_PERCENT: u8 = 25;
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
+const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
+/// Random, so that requests overlap in ever new ways; and not zero, to leave the members some CPU.
+const THINK_MILLIS_MAX: u64 = 12;
+/// Stands for bytes that no client wrote, so that the checker rejects them.
+const GARBAGE: Value = Value::MAX;
+
+pub(super) struct Shared {
+    pub prefix: String,
+    pub mix: Mix,
+    pub epoch: Instant,
+    /// By member.
+    pub tallies: watch::Sender<Vec<Tally>>,
+    pub next_value: AtomicU64,
+    pub stopping: AtomicBool,
+}
+
+impl Shared {
+    pub fn stop(&self) {
+        self.stopping.store(true, Ordering::Relaxed);
+    }
+
+    pub fn ledger(&self) -> Ledger {
+        Ledger::under(&self.prefix)
+    }
+}
+
+pub(super) struct Worker<E> {
+    id: u32,
+    member: usize,
+    endpoint: E,
+    shared: Arc<Shared>,
+    rng: fastrand::Rng,
+    /// What it last knew each hot key to hold, which its swaps expect.
+    beliefs: [Option<Value>; HOT_KEYS],
+    history: History,
+    ledger: Ledger,
+}
+
+impl<E: Endpoint> Worker<E> {
+    pub fn new(
+        id: u32,
+        member: usize,
+        endpoint: E,
+        shared: Arc<Shared>,
+        rng: fastrand::Rng,
+    ) -> Self {
+        let (beliefs, history, ledger) = ([None; HOT_KEYS], History::new(), shared.ledger());
+        Self { id, member, endpoint, shared, rng, beliefs, history, ledger }
+    }
+
+    pub async fn run(mut self) -> (History, Ledger) {
+        while let Err(failure) = self.use_one_connection().await {
+            self.shared.tallies.send_modify(|all| all[self.member].last_failure = Some(failure));
+            sleep(RECONNECT_PAUSE).await;
+        }
+        (self.history, self.ledger)
+    }
+
+    async fn use_one_connection(&mut self) -> Result<(), String> {
+        let mut connection = None;
+        while !self.shared.stopping.load(Ordering::Relaxed) {
+            let client = match &mut connection {
+                Some(client) => client,
+                None => connection.insert(in_time(self.endpoint.connect()).await?),
+            };
+            let value = self.shared.next_value.fetch_add(1, Ordering::Relaxed);
+            if self.shared.mix == Mix::WritesOnly || self.rng.u8(..100) < LEDGER_PERCENT {
+                in_time(self.ledger.write(client, value)).await?;
+            } else {
+                self.use_hot_key(client, value).await?;
+            }
+            self.shared.tallies.send_modify(|all| all[self.member].successes += 1);
+            sleep(Duration::from_millis(self.rng.u64(..=THINK_MILLIS_MAX))).await;
+        }
+        Ok(())
+    }
+
+    async fn use_hot_key(&mut self, client: &mut Client, value: Value) -> Result<(), String> {
+        let hot = self.rng.usize(..HOT_KEYS);
+        let key = format!("{}hot/{}/{hot}", self.shared.prefix, value / REQUESTS_PER_GENERATION);
+        let call = match self.rng.u8(..10) {
+            0..4 => Call::Get,
+            4..6 => Call::Put(value),
+            6..9 => Call::CompareAndSwap { expected: self.beliefs[hot], new: value },
+            _ => Call::Delete,
+        };
+        let invoked = self.shared.epoch.elapsed();
+        let result = in_time(perform(client, key.clone().into(), call)).await;
+        let outcome = result.as_ref().map_or(Outcome::Unknown, |&reply| Outcome::Completed {
+            at: self.shared.epoch.elapsed(),
+            reply,
+        });
+        self.history.push(Operation { client: self.id, key, call, invoked, outcome });
+        self.beliefs[hot] = match result? {
+            Reply::Found(seen) => seen,
+            Reply::Written => call.written(),
+        };
+        Ok(())
+    }
+}
+
+async fn in_time<T>(request: impl Future<Output = Result<T, ClientError>>) -> Result<T, String> {
+    let answer = timeout(REQUEST_TIMEOUT, request).await;
+    answer
+        .map_err(|_| format!("no answer in {REQUEST_TIMEOUT:?}"))?
+        .map_err(|error| error.to_string())
+}
+
+async fn perform(client: &mut Client, key: Bytes, call: Call) -> Result<Reply, ClientError> {
+    match call {
+        Call::Get => Ok(found(client.get(key).await?.as_ref())),
+        Call::Put(value) => client.put(key, encode(value)).await.map(|_| Reply::Written),
+        Call::Delete => client.delete(key).await.map(|_| Reply::Written),
+        Call::CompareAndSwap { expected, new } => {
+            let reply = client.txn(swap_or_read(key, expected, new)).await?;
+            match reply.responses.first().and_then(|first| first.response.as_ref()) {
+                Some(Response::ResponsePut(_)) if reply.succeeded => Ok(Reply::Written),
+                Some(Response::ResponseRange(read)) if !reply.succeeded => {
+                    Ok(found(read.kvs.first()))
+                }
+                _ => Ok(Reply::Found(Some(GARBAGE))),
+            }
+        }
+    }
+}
+
+fn swap_or_read(key: Bytes, expected: Option<Value>, new: Value) -> pb::TxnRequest {
+    let (target, operand) = match expected {
+        Some(value) => (CompareTarget::Value, TargetUnion::Value(encode(value))),
+        None => (CompareTarget::Version, TargetUnion::Version(0)),
+    };
+    let is_equal = pb::Compare {
+        key: key.clone(),
+        target: target.into(),
+        target_union: Some(operand),
+        ..Default::default()
+    };
+    let put = pb::PutRequest { key: key.clone(), value: encode(new), ..Default::default() };
+    let read = pb::RangeRequest { key, ..Default::default() };
+    pb::TxnRequest {
+        compare: vec![is_equal],
+        success: vec![put.into()],
+        failure: vec![read.into()],
+    }
+}
+
+fn encode(value: Value) -> Bytes {
+    value.to_string().into()
+}
+
+fn found(entry: Option<&pb::KeyValue>) -> Reply {
+    let decode = |bytes| str::from_utf8(bytes).ok()?.parse().ok();
+    Reply::Found(entry.map(|entry| decode(&entry.value).unwrap_or(GARBAGE)))
+}
