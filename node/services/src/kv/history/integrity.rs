@@ -27,12 +27,14 @@ impl History {
             }
         };
         let mut totals = Totals::default();
-        for record in self.records() {
-            record.verified()?;
-            if depth == ScrubDepth::Digest {
-                totals.insert(record);
+        for step in self.walk() {
+            if let Some(record) = step {
+                record.verified()?;
+                if depth == ScrubDepth::Digest {
+                    totals.insert(record);
+                }
             }
-            spend(record.as_bytes().len());
+            spend(step.map_or(0, |record| record.as_bytes().len()));
         }
         if depth == ScrubDepth::Checksums {
             return Ok(());

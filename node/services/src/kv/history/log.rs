@@ -55,8 +55,9 @@ impl Log {
         self.changes.front()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Change> {
-        self.changes.iter()
+    /// Every change in order, a few dozen at a time.
+    pub fn chunks(&self) -> impl Iterator<Item = &[Change]> {
+        self.changes.leaves()
     }
 
     pub fn push(&mut self, change: Change) {

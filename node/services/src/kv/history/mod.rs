@@ -182,11 +182,19 @@ impl History {
 
     /// Every record once, unchecked, and those of one key in order.
     pub fn records(&self) -> impl Iterator<Item = &Record> {
+        self.walk().flatten()
+    }
+
+    /// [`Self::records`], with a `None` for each step that finds none, so that it can be paced.
+    fn walk(&self) -> impl Iterator<Item = Option<&Record>> {
         let start = self.log.start();
         let before_log = move |record: &&Record| record.position() < start;
-        let logged = self.log.iter().flat_map(move |change| {
-            change.previous.iter().filter(before_log).chain([&change.record])
+        // Previous records are scattered in memory; in a loop of their own, the misses overlap.
+        let logged = self.log.chunks().flat_map(move |changes| {
+            let previous = changes.iter().filter_map(|change| change.previous.as_ref());
+            previous.filter(before_log).chain(changes.iter().map(|change| &change.record))
         });
-        self.index.slots().map(|slot| &slot.latest).filter(before_log).chain(logged)
+        let latest = self.index.slots().map(move |slot| Some(&slot.latest).filter(before_log));
+        latest.chain(logged.map(Some))
     }
 }

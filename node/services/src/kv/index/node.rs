@@ -5,11 +5,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Slot;
-use super::sorted::{Keyed, Sorted, common_prefix};
+use super::sorted::{CAPACITY, Keyed, Sorted, common_prefix};
 use crate::kv::span::{End, Span};
 
-const MAX_ITEMS: usize = 47;
-const MIN_ITEMS: usize = 12;
+const MIN_ITEMS: usize = 8;
+/// Leaves room to take in a sibling that has become too small.
+const MAX_ITEMS: usize = CAPACITY - MIN_ITEMS;
 
 #[derive(Clone)]
 pub(super) enum Node {

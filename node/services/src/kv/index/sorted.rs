@@ -1,9 +1,9 @@
 //! The contents of one tree node.
 
-/// Bounds the memory that a node spends on its keys' common prefix.
-const MAX_PREFIX_BYTES: usize = 256;
+pub(super) const CAPACITY: usize = 48;
+const MAX_PREFIX_BYTES: usize = 80;
 /// Nodes grow by this many items at a time; doubling would waste up to half of the index.
-const GROWTH: usize = 8;
+const GROWTH: usize = 4;
 
 pub(super) trait Keyed {
     fn key(&self) -> &[u8];
@@ -13,23 +13,29 @@ pub(super) trait Keyed {
 /// search runs on the eight bytes that follow the common prefix and reads keys only on a tie.
 #[derive(Clone)]
 pub(super) struct Sorted<T> {
-    prefix: Box<[u8]>,
-    heads: Vec<u64>,
     items: Vec<T>,
+    prefix_length: usize,
+    prefix: [u8; MAX_PREFIX_BYTES],
+    /// One for each item, then `u64::MAX`.
+    heads: [u64; CAPACITY],
 }
 
 impl<T: Keyed> Sorted<T> {
     pub fn new(mut items: Vec<T>) -> Self {
         items.shrink_to_fit();
-        let prefix: Box<[u8]> = match (items.first(), items.last()) {
-            (Some(first), Some(last)) => {
-                let length = common_prefix(first.key(), last.key()).min(MAX_PREFIX_BYTES);
-                first.key()[..length].into()
-            }
-            _ => Box::default(),
-        };
-        let heads = items.iter().map(|item| head(item.key(), prefix.len())).collect();
-        Self { prefix, heads, items }
+        let (mut prefix, mut prefix_length) = ([0; MAX_PREFIX_BYTES], 0);
+        if let (Some(first), Some(last)) = (items.first(), items.last()) {
+            prefix_length = common_prefix(first.key(), last.key()).min(MAX_PREFIX_BYTES);
+            prefix[..prefix_length].copy_from_slice(&first.key()[..prefix_length]);
+        }
+        let heads = std::array::from_fn(|at| {
+            items.get(at).map_or(u64::MAX, |item| head(item.key(), prefix_length))
+        });
+        Self { items, prefix_length, prefix, heads }
+    }
+
+    fn prefix(&self) -> &[u8] {
+        &self.prefix[..self.prefix_length]
     }
 
     pub fn items(&self) -> &[T] {
@@ -43,12 +49,14 @@ impl<T: Keyed> Sorted<T> {
 
     /// As `slice::binary_search`.
     pub fn search(&self, key: &[u8]) -> Result<usize, usize> {
-        if !key.starts_with(&self.prefix) {
-            return Err(if *key < *self.prefix { 0 } else { self.items.len() });
+        if !key.starts_with(self.prefix()) {
+            return Err(if key < self.prefix() { 0 } else { self.items.len() });
         }
-        let wanted = head(key, self.prefix.len());
+        let wanted = head(key, self.prefix_length);
+        // Unlike a binary search, this asks for all of the cache lines at once.
         let first = self.heads.iter().filter(|&&head| head < wanted).count();
-        let ties = self.heads[first..].iter().take_while(|&&head| head == wanted).count();
+        let rest = &self.heads[first..self.items.len()];
+        let ties = rest.iter().take_while(|&&head| head == wanted).count();
         let found = self.items[first..first + ties].binary_search_by(|item| item.key().cmp(key));
         found.map(|at| first + at).map_err(|at| first + at)
     }
@@ -61,19 +69,20 @@ impl<T: Keyed> Sorted<T> {
     pub fn insert(&mut self, at: usize, item: T) {
         if self.items.len() == self.items.capacity() {
             self.items.reserve_exact(GROWTH);
-            self.heads.reserve_exact(GROWTH);
         }
-        let head =
-            item.key().starts_with(&self.prefix).then(|| head(item.key(), self.prefix.len()));
         self.items.insert(at, item);
-        match head {
-            Some(head) => self.heads.insert(at, head),
-            None => *self = Self::new(std::mem::take(&mut self.items)),
+        let key = self.items[at].key();
+        if key.starts_with(self.prefix()) {
+            self.heads.copy_within(at..CAPACITY - 1, at + 1);
+            self.heads[at] = head(key, self.prefix_length);
+        } else {
+            *self = Self::new(std::mem::take(&mut self.items));
         }
     }
 
     pub fn remove(&mut self, at: usize) -> T {
-        self.heads.remove(at);
+        self.heads.copy_within(at + 1.., at);
+        self.heads[CAPACITY - 1] = u64::MAX;
         self.items.remove(at)
     }
 
