@@ -1,0 +1,79 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+.PHONY: help demo test lint image bench soak generate build crdgen tools deploy
+
+IMAGE_REPOSITORY ?= localhost/quorate
+IMAGE_TAG ?= dev
+IMAGE := $(IMAGE_REPOSITORY):$(IMAGE_TAG)
+
+# One setting for every build, so that dependencies compile once. The binaries are static, to run
+# in an empty image; naming the target keeps that flag away from build scripts and macros.
+TRIPLE := $(shell rustc -vV | sed -n 's/^host: //p')
+export CARGO_BUILD_TARGET := $(TRIPLE)
+export CARGO_TARGET_$(shell tr a-z- A-Z_ <<<$(TRIPLE))_RUSTFLAGS := -C target-feature=+crt-static
+# These would replace the flag above instead of adding to it.
+unexport RUSTFLAGS CARGO_ENCODED_RUSTFLAGS
+CARGO_FLAGS := --release --workspace --locked
+BINARIES := $(or $(CARGO_TARGET_DIR),target)/$(TRIPLE)/release
+
+export PATH := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/quorate/bin:$(PATH)
+# Nothing here can reach any other cluster.
+override export KUBECONFIG := $(CURDIR)/target/kind/kubeconfig
+unexport HELM_KUBECONTEXT HELM_KUBEAPISERVER QUORATE_KUBECONFIG
+
+SCRIPTS = $(shell grep -rlE '^#!.*\b(ba)?sh$$' .ci deploy e2e)
+
+help:
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 10
+
+demo: deploy ## Run a store on a local kind cluster, and use it with etcdctl
+	@e2e/demo.sh
+
+test: tools build ## Run every test: units, the simulator, local processes, and then kind
+	cargo test $(CARGO_FLAGS)
+	$(MAKE) deploy
+	cargo test $(CARGO_FLAGS) --test kind
+
+lint: crdgen ## Check formatting, clippy, scripts, the chart and the generated files
+	e2e/tools.sh helm shellcheck >/dev/null
+	cargo fmt --all --check
+	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
+	@# "All targets" leaves out the tests that need a cluster.
+	cargo clippy $(CARGO_FLAGS) --test '*' -- -D warnings
+	shellcheck $(SCRIPTS)
+	helm lint --strict --quiet charts/quorate
+	deploy/generate.sh $(BINARIES)/quorate-crdgen --check
+
+image: build ## Build the image localhost/quorate:dev
+	install -pD -t target/image $(addprefix $(BINARIES)/,quorate quorate-node quorate-operator)
+	docker build -q -f deploy/Dockerfile -t $(IMAGE) .
+
+bench: deploy ## Measure against etcd, and time start-up and repairs on kind
+	$(BINARIES)/quorate-bench
+
+soak: deploy ## Run long fault tests on kind and in the simulator
+	cargo test $(CARGO_FLAGS) --test soak
+	$(BINARIES)/quorate-sim --seeds 20000
+
+generate: crdgen ## Rewrite the CRDs and the plain install manifest
+	e2e/tools.sh helm >/dev/null
+	deploy/generate.sh $(BINARIES)/quorate-crdgen
+
+build:
+	cargo build $(CARGO_FLAGS)
+
+crdgen:
+	cargo build $(CARGO_FLAGS) --bin quorate-crdgen
+
+tools:
+	e2e/tools.sh >/dev/null
+
+# The tag stays the same from build to build, so it is the annotation that restarts the operator.
+deploy: tools image
+	e2e/kind/cluster.sh up
+	e2e/kind/cluster.sh load $(IMAGE)
+	helm upgrade --install quorate charts/quorate -n quorate-system --create-namespace --hide-notes \
+	  --set-string image.repository=$(IMAGE_REPOSITORY),image.tag=$(IMAGE_TAG) \
+	  --set-string podAnnotations.image-id="$$(docker image inspect -f '{{.Id}}' $(IMAGE))"
+	kubectl -n quorate-system rollout status deployment/quorate-operator --timeout 3m

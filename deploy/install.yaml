@@ -1,0 +1,436 @@
+# Generated from charts/quorate by `make generate`. Do not edit.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: quorate-system
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: quorate-operator
+  labels:
+    app.kubernetes.io/name: quorate-operator
+    app.kubernetes.io/instance: "quorate"
+  namespace: "quorate-system"
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: paxosstores.quorate.dev
+spec:
+  group: quorate.dev
+  names:
+    categories:
+    - quorate
+    kind: PaxosStore
+    plural: paxosstores
+    shortNames:
+    - paxos
+    - pxs
+    singular: paxosstore
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Available")].status
+      name: Available
+      type: string
+    - jsonPath: .status.healthy
+      name: Healthy
+      type: string
+    - jsonPath: .status.members[?(@.leader==true)].name
+      name: Leader
+      type: string
+    - jsonPath: .status.quota
+      name: Quota
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A replicated key-value store that speaks etcd's API and plain HTTP, and repairs itself.
+        properties:
+          spec:
+            default: {}
+            description: Every field is optional.
+            properties:
+              clientSecurity:
+                default: MutualTLS
+                description: 'How clients connect. MutualTLS: they must show a certificate, as in the Secret NAME-client. TLS: encrypted, but open to anyone who can reach the port. Plaintext: neither.'
+                enum:
+                - MutualTLS
+                - TLS
+                - Plaintext
+                type: string
+              faultInjection:
+                default: false
+                description: Lets `quorate fault` make members crash, freeze or go wrong. For test clusters.
+                type: boolean
+              historyRetention:
+                default: 1h
+                description: 'How long old revisions stay readable: a duration such as 90s, 1h30m or 7d, or Never to turn compaction by age off. History is compacted sooner when it would fill the quota.'
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: spec.historyRetention must be a positive duration such as 90s, 1h30m or 7d, or Never
+                  rule: self == 'Never' || (self.matches('^([0-9]{1,9}[smhd])+$') && self.matches('[1-9]'))
+              image:
+                description: The members' image. Defaults to the operator's image when the resource was created, which is in status.defaultImage. A change restarts the members one at a time.
+                maxLength: 512
+                type: string
+                x-kubernetes-validations:
+                - message: spec.image must be an image name, without spaces
+                  rule: self.matches('^[!-~]+$')
+              paused:
+                default: false
+                description: While true, the operator watches and reports, but repairs and restarts nothing.
+                type: boolean
+              protocol:
+                default: MultiPaxos
+                description: How the members agree on the order of writes. Immutable.
+                enum:
+                - MultiPaxos
+                type: string
+                x-kubernetes-validations:
+                - message: spec.protocol cannot be changed
+                  rule: self == oldSelf
+              replicas:
+                default: 3
+                description: The number of members, from 1 to 15. The store serves while a majority is up, so 3 survive the loss of one and 5 the loss of two. Immutable.
+                format: int32
+                type: integer
+                x-kubernetes-validations:
+                - message: spec.replicas must be from 1 to 15
+                  rule: self >= 1 && self <= 15
+                - message: spec.replicas cannot be changed
+                  rule: self == oldSelf
+              resources:
+                default:
+                  limits: {}
+                  requests: {}
+                description: Each member's compute resources, as in a container. The memory request defaults to 256Mi, and the limit to 2Gi or the request if that is more. The limit bounds the quota.
+                properties:
+                  limits:
+                    default: {}
+                    description: The most that a member may use.
+                    properties:
+                      cpu:
+                        description: Cores, such as 2 or 500m.
+                        minimum: 0.0
+                        pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
+                        x-kubernetes-int-or-string: true
+                      ephemeral-storage:
+                        description: Bytes of the node's own disk, which a member uses only for its container's log.
+                        minimum: 0.0
+                        pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
+                        x-kubernetes-int-or-string: true
+                      memory:
+                        description: Bytes of memory, such as 4Gi.
+                        minimum: 0.0
+                        pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: spec.resources.limits.memory must be a quantity of at least 256Mi
+                          rule: '!(self == string(self) ? quantity(self) : quantity(''0'').add(int(self))).isLessThan(quantity(''256Mi''))'
+                    type: object
+                  requests:
+                    default: {}
+                    description: What the scheduler sets aside.
+                    properties:
+                      cpu:
+                        description: Cores, such as 2 or 500m.
+                        minimum: 0.0
+                        pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
+                        x-kubernetes-int-or-string: true
+                      ephemeral-storage:
+                        description: Bytes of the node's own disk, which a member uses only for its container's log.
+                        minimum: 0.0
+                        pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
+                        x-kubernetes-int-or-string: true
+                      memory:
+                        description: Bytes of memory, such as 4Gi.
+                        minimum: 0.0
+                        pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
+                        x-kubernetes-int-or-string: true
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: spec.resources.requests.cpu must not be more than spec.resources.limits.cpu
+                  rule: '!has(self.requests.cpu) || !has(self.limits.cpu) || !(self.requests.cpu == string(self.requests.cpu) ? quantity(self.requests.cpu) : quantity(''0'').add(int(self.requests.cpu))).isGreaterThan((self.limits.cpu == string(self.limits.cpu) ? quantity(self.limits.cpu) : quantity(''0'').add(int(self.limits.cpu))))'
+                - message: spec.resources.requests.memory must not be more than spec.resources.limits.memory
+                  rule: '!has(self.requests.memory) || !has(self.limits.memory) || !(self.requests.memory == string(self.requests.memory) ? quantity(self.requests.memory) : quantity(''0'').add(int(self.requests.memory))).isGreaterThan((self.limits.memory == string(self.limits.memory) ? quantity(self.limits.memory) : quantity(''0'').add(int(self.limits.memory))))'
+                - message: spec.resources.requests.ephemeral-storage must not be more than spec.resources.limits.ephemeral-storage
+                  rule: '!has(self.requests.ephemeral__dash__storage) || !has(self.limits.ephemeral__dash__storage) || !(self.requests.ephemeral__dash__storage == string(self.requests.ephemeral__dash__storage) ? quantity(self.requests.ephemeral__dash__storage) : quantity(''0'').add(int(self.requests.ephemeral__dash__storage))).isGreaterThan((self.limits.ephemeral__dash__storage == string(self.limits.ephemeral__dash__storage) ? quantity(self.limits.ephemeral__dash__storage) : quantity(''0'').add(int(self.limits.ephemeral__dash__storage))))'
+              storage:
+                default:
+                  size: 8Gi
+                  whenDeleted: Retain
+                description: Each member's volume.
+                properties:
+                  size:
+                    default: 8Gi
+                    description: The volume's size, at least 256Mi. It bounds the quota. Immutable.
+                    minimum: 0.0
+                    pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: spec.storage.size must be a quantity of at least 256Mi
+                      rule: '!(self == string(self) ? quantity(self) : quantity(''0'').add(int(self))).isLessThan(quantity(''256Mi''))'
+                    - message: spec.storage.size cannot be changed
+                      rule: '(self == string(self) ? quantity(self) : quantity(''0'').add(int(self))).compareTo((oldSelf == string(oldSelf) ? quantity(oldSelf) : quantity(''0'').add(int(oldSelf)))) == 0'
+                  storageClassName:
+                    description: Defaults to the cluster's default class. Immutable.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: spec.storage.storageClassName must be the name of a StorageClass
+                      rule: self == '' || self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                  whenDeleted:
+                    default: Retain
+                    description: 'What deleting the resource does to its volumes and identity. Retain: they stay, and applying the resource again brings the data back. Delete: they are destroyed.'
+                    enum:
+                    - Retain
+                    - Delete
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: spec.storage.storageClassName cannot be changed, added or removed
+                  rule: 'has(self.storageClassName) ? has(oldSelf.storageClassName) && self.storageClassName == oldSelf.storageClassName : !has(oldSelf.storageClassName)'
+            type: object
+          status:
+            description: What the operator last saw.
+            properties:
+              conditions:
+                description: 'Available: it serves. Ready: every member is healthy and as the spec says. Consistent: the members'' digests agree. Spread: no node holds more members than can be lost.'
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              defaultImage:
+                description: The image that members run while spec.image is not set. Upgrading the operator keeps it.
+                type: string
+              healthy:
+                description: How many members are healthy, out of how many, such as 2/3.
+                type: string
+              members:
+                description: One entry for each pod.
+                items:
+                  properties:
+                    incarnation:
+                      description: Made when its volume is formatted, so a rebuild changes it and a restart does not.
+                      type: string
+                    leader:
+                      description: Whether it leads.
+                      type: boolean
+                    name:
+                      description: The pod's name.
+                      type: string
+                    role:
+                      description: What it does in the cluster.
+                      type: string
+                    state:
+                      description: 'Healthy. Joining: starting or catching up. Suspected: not answering. Faulty: its volume is lost or damaged, or its state is wrong.'
+                      enum:
+                      - Healthy
+                      - Joining
+                      - Suspected
+                      - Faulty
+                      type: string
+                  required:
+                  - leader
+                  - name
+                  - role
+                  - state
+                  type: object
+                type: array
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              quota:
+                description: The same as quotaBytes, as a quantity.
+                type: string
+              quotaBytes:
+                description: The most that the store will hold, history included. It follows from the memory limit and the volume size.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: PaxosStore
+        type: object
+        x-kubernetes-validations:
+        - message: metadata.name must be at most 40 lower-case letters, digits and hyphens, start with a letter and not end with a hyphen
+          rule: size(self.metadata.name) <= 40 && self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: quorate-operator
+  labels:
+    app.kubernetes.io/name: quorate-operator
+    app.kubernetes.io/instance: "quorate"
+rules:
+  - apiGroups: [quorate.dev]
+    resources: [paxosstores]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [quorate.dev]
+    resources: [paxosstores/status]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch, delete]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [get, list, watch, delete]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: quorate-operator
+  labels:
+    app.kubernetes.io/name: quorate-operator
+    app.kubernetes.io/instance: "quorate"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: quorate-operator
+subjects:
+  - kind: ServiceAccount
+    name: quorate-operator
+    namespace: "quorate-system"
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: quorate-operator
+  labels:
+    app.kubernetes.io/name: quorate-operator
+    app.kubernetes.io/instance: "quorate"
+  namespace: "quorate-system"
+spec:
+  # There is no leader election, so two must not run at once. Clients never need the operator.
+  replicas: 1
+  strategy:
+    type: Recreate
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: quorate-operator
+      app.kubernetes.io/instance: "quorate"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: quorate-operator
+        app.kubernetes.io/instance: "quorate"
+    spec:
+      serviceAccountName: quorate-operator
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 5
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: operator
+          image: "localhost/quorate:dev"
+          command: [quorate-operator]
+          args:
+            - --image=localhost/quorate:dev
+            - --cluster-domain=cluster.local
+            - --fs-group=65532
+          env:
+            - name: RUST_LOG
+              value: "info"
+          ports:
+            - name: probe
+              containerPort: 8081
+          startupProbe:
+            httpGet: {path: /livez, port: probe}
+            periodSeconds: 1
+            failureThreshold: 120
+          livenessProbe:
+            httpGet: {path: /livez, port: probe}
+            timeoutSeconds: 10
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: probe}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 10m
+              memory: 64Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]

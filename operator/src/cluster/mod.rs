@@ -1,0 +1,109 @@
+//! One pass over one resource, of any kind.
+
+mod deletion;
+mod identity;
+mod owned;
+mod platform;
+mod seats;
+mod secrets;
+mod status;
+
+use std::time::Duration;
+
+use kube::runtime::events::EventType;
+use quorate_crds::{Kind, Status, next_status};
+use quorate_supervisor::{Desired, Identity, supervise};
+
+use crate::Operator;
+use crate::cache::{Cache, is_terminating};
+use crate::controller::Guarded;
+use crate::manifests::Manifests;
+use crate::problem::Problem;
+use platform::Kubernetes;
+
+pub struct Cluster<'a, K: Kind> {
+    pub operator: &'a Operator,
+    pub resources: &'a Cache<Guarded<K>>,
+    pub resource: &'a K,
+    pub name: String,
+    pub namespace: String,
+}
+
+impl<K: Kind> Cluster<'_, K> {
+    /// Returns when the next pass is due, if one is.
+    pub async fn reconcile(&self) -> Result<Option<Duration>, Problem> {
+        if is_terminating(self.resource) {
+            return self.finalize().await;
+        }
+        self.ensure_finalizer().await?;
+        match self.tend().await {
+            Ok((status, again_in)) => self.publish(status).await.map(|()| Some(again_in)),
+            Err(problem) => {
+                if let Problem::Obstacle { reason, message } = &problem {
+                    self.publish(self.blocked_status(reason, message)).await?;
+                }
+                Err(problem)
+            }
+        }
+    }
+
+    /// Fails only for want of something without which the members cannot be supervised.
+    async fn tend(&self) -> Result<(Status, Duration), Problem> {
+        let (mut identity, identity_secret) = self.identity().await?;
+        let tokens = self.ensure_tokens(&identity).await?;
+        let mut problems = self.ensure_accessories(&identity).await;
+        let seats = self.ensure_seats(&identity, &tokens, &mut problems).await?;
+        problems.extend(self.release_stuck_pods(&seats).await.err());
+
+        let mut settings = self.resource.settings();
+        settings.quota_bytes = seats::quota_bytes(self.resource.common(), &seats);
+        let desired = Desired {
+            paused: self.resource.common().paused,
+            settings,
+            server_names: self.manifests().server_names(seats.iter().map(|seat| &*seat.name)),
+        };
+        let platform = Kubernetes { cluster: self, identity_secret, tokens };
+        let mut outcome = supervise(&platform, &mut identity, &desired, &seats).await?;
+        if let Some(action) = &outcome.acted {
+            self.operator.telemetry.count_action(&K::kind(&()), action.reason);
+            let type_ = if action.is_repair() { EventType::Warning } else { EventType::Normal };
+            self.announce(type_, action.reason, &action.message).await;
+        }
+
+        outcome.health.ready = status::readiness(outcome.health.ready, &seats, problems)?;
+        let mut status = next_status(self.resource, &outcome.health, self.resource.status());
+        status.set_quota(settings.quota_bytes);
+        status.set_condition(Status::SPREAD, &status::spread(&self.resource.roles(), &seats));
+        Ok((status, outcome.again_in))
+    }
+
+    /// The objects whose lack is worth reporting, but must not hold up a repair.
+    async fn ensure_accessories(&self, identity: &Identity) -> Vec<Problem> {
+        let (caches, manifests) = (&self.operator.caches, self.manifests());
+        let mut problems = Vec::new();
+        for service in [manifests.peer_service(), manifests.client_service()] {
+            problems.extend(self.ensure(&caches.services, service).await.err());
+        }
+        for role in self.resource.roles() {
+            let budget = manifests.disruption_budget(&role);
+            problems.extend(self.ensure(&caches.budgets, budget).await.err());
+        }
+        problems.extend(self.ensure_client_secret(identity).await.err());
+        problems.extend(self.ensure_admin_secret(identity).await.err());
+        problems
+    }
+
+    fn manifests(&self) -> Manifests<'_, K> {
+        Manifests { resource: self.resource, options: &self.operator.options }
+    }
+
+    /// The operator's image at the first pass, kept in the status from then on.
+    fn default_image(&self) -> &str {
+        let recorded = self.resource.status().and_then(|status| status.default_image.as_ref());
+        recorded.unwrap_or(&self.operator.options.image)
+    }
+
+    async fn announce(&self, type_: EventType, reason: &str, message: &str) {
+        self.operator.events.publish(&self.resource.object_ref(&()), type_, reason, message).await;
+    }
+}

@@ -1,0 +1,80 @@
+//! The Secrets that are issued from the identity, and so can always be issued again.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Secret;
+use quorate_admin::tls::Credentials;
+use quorate_crds::{Kind, names};
+use quorate_supervisor::{Identity, is_due_for_renewal};
+
+use super::Cluster;
+use crate::manifests::secret_data;
+use crate::problem::Problem;
+
+/// One token for each pod, by its name.
+pub(super) struct Tokens {
+    pub secret: Arc<Secret>,
+    pub by_pod: BTreeMap<String, String>,
+}
+
+pub(super) fn entry(secret: &Secret, key: &str) -> Option<String> {
+    String::from_utf8(secret.data.as_ref()?.get(key)?.0.clone()).ok()
+}
+
+impl<K: Kind> Cluster<'_, K> {
+    pub(super) async fn ensure_tokens(&self, identity: &Identity) -> Result<Tokens, Problem> {
+        let name = names::token_secret(&self.name);
+        let live = self.find_owned(&self.operator.caches.secrets, &name).await?;
+        let mut by_pod = BTreeMap::new();
+        for role in self.resource.roles() {
+            for pod in self.resource.seats(&role, &identity.record.founders) {
+                let kept = live.as_ref().and_then(|secret| entry(secret, &pod));
+                let kept = kept.filter(|token| identity.has_issued_token(token));
+                let token = kept.map_or_else(|| identity.issue_token(&pod), Ok)?;
+                by_pod.insert(pod, token);
+            }
+        }
+        Ok(Tokens { secret: self.store_tokens(live, &by_pod).await?, by_pod })
+    }
+
+    pub(super) async fn store_tokens(
+        &self,
+        live: Option<Arc<Secret>>,
+        by_pod: &BTreeMap<String, String>,
+    ) -> Result<Arc<Secret>, Problem> {
+        let data = secret_data(by_pod.iter().map(|(pod, token)| (&**pod, &**token)));
+        let manifest = self.manifests().secret(&names::token_secret(&self.name), "Opaque", data);
+        self.update(&self.operator.caches.secrets, live, manifest).await
+    }
+
+    pub(super) async fn ensure_client_secret(&self, identity: &Identity) -> Result<(), Problem> {
+        let name = names::client_secret(&self.name);
+        self.ensure_credentials(&name, identity, Identity::issue_client, None).await
+    }
+
+    pub(super) async fn ensure_admin_secret(&self, identity: &Identity) -> Result<(), Problem> {
+        let name = names::admin_secret(&self.name);
+        let cluster_id = Some((names::CLUSTER_ID_KEY, &*identity.cluster_id));
+        self.ensure_credentials(&name, identity, Identity::issue_administrator, cluster_id).await
+    }
+
+    async fn ensure_credentials(
+        &self,
+        name: &str,
+        identity: &Identity,
+        issue: fn(&Identity) -> anyhow::Result<Credentials>,
+        extra: Option<(&str, &str)>,
+    ) -> Result<(), Problem> {
+        let secrets = &self.operator.caches.secrets;
+        let live = self.find_owned(secrets, name).await?;
+        let kept = live.as_ref().and_then(|it| Credentials::from_files(|key| entry(it, key)).ok());
+        let kept = kept.filter(|kept| {
+            identity.has_issued(kept) && !is_due_for_renewal(kept) && kept.client_config().is_ok()
+        });
+        let credentials = kept.map_or_else(|| issue(identity), Ok)?;
+        let data = secret_data(extra.into_iter().chain(credentials.files()));
+        let manifest = self.manifests().secret(name, "kubernetes.io/tls", data);
+        self.update(secrets, live, manifest).await.map(drop)
+    }
+}

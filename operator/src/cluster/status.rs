@@ -1,0 +1,202 @@
+//! What Kubernetes adds to the manager's view of health, and storing the status.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::core::v1::{Pod, PodCondition};
+use kube::ResourceExt;
+use kube::api::PostParams;
+use kube::runtime::events::EventType;
+use quorate_crds::{Kind, Role, Status, names};
+use quorate_manager::Condition;
+use serde_json::json;
+
+use super::Cluster;
+use super::seats::{Seat, container_status};
+use crate::cache::is_terminating;
+use crate::problem::Problem;
+
+/// A pod that outstays its grace period by this long is on a node that does not answer.
+const TERMINATION_OVERDUE: SignedDuration = SignedDuration::from_secs(30);
+/// Reasons that are part of ordinary life, or whose cause gets an Event of its own.
+const QUIET_REASONS: [&str; 6] =
+    ["AwaitingDeletion", "Founding", "MembersUnhealthy", "NotCompared", "PodsNotReady", "Updating"];
+
+impl<K: Kind> Cluster<'_, K> {
+    /// The status of a resource whose members could not be looked at.
+    pub(super) fn blocked_status(&self, reason: &'static str, message: &str) -> Status {
+        let previous = self.resource.status().cloned().unwrap_or_default();
+        let observed_generation = self.resource.meta().generation;
+        let mut status = Status { observed_generation, members: vec![], healthy: None, ..previous };
+        let unknown = Condition { holds: None, reason, message: "see Ready".into() };
+        for name in [Status::AVAILABLE, Status::CONSISTENT, Status::SPREAD] {
+            status.set_condition(name, &unknown);
+        }
+        status.set_condition(Status::READY, &fails(reason, message));
+        status
+    }
+
+    /// Stores the status if it has changed, and announces the changes that matter.
+    pub(super) async fn publish(&self, mut status: Status) -> Result<(), Problem> {
+        status.default_image = Some(self.default_image().into());
+        let previous = self.resource.status().cloned().unwrap_or_default();
+        if status == previous {
+            return Ok(());
+        }
+        let body = json!({
+            "apiVersion": K::api_version(&()),
+            "kind": K::kind(&()),
+            "metadata": {"name": self.name, "resourceVersion": self.resource.resource_version()},
+            "status": status,
+        });
+        let (api, params) = (self.resources.api(&self.namespace), PostParams::default());
+        let request = api.replace_subresource("status", &self.name, &params, &body);
+        self.resources.write(&self.namespace, &self.name, request).await?;
+        for (reason, (type_, message)) in news(&previous, &status) {
+            self.announce(type_, reason, message).await;
+        }
+        Ok(())
+    }
+}
+
+/// By reason, since `Ready` repeats those of the other conditions.
+fn news<'a>(old: &Status, new: &'a Status) -> BTreeMap<&'a str, (EventType, &'a str)> {
+    let changed = new.conditions.iter().filter(|condition| {
+        old.condition(&condition.type_).is_none_or(|before| before.reason != condition.reason)
+    });
+    let event = |condition: &'a quorate_crds::Condition| {
+        let type_ = match &*condition.status {
+            "True" if condition.type_ == Status::READY => EventType::Normal,
+            "False" if !QUIET_REASONS.contains(&&*condition.reason) => EventType::Warning,
+            _ => return None,
+        };
+        Some((&*condition.reason, (type_, &*condition.message)))
+    };
+    changed.filter_map(event).collect()
+}
+
+fn fails(reason: &'static str, message: impl Into<String>) -> Condition {
+    Condition { holds: Some(false), reason, message: message.into() }
+}
+
+/// `Ready`, given the manager's verdict on the members.
+pub(super) fn readiness(
+    mut members: Condition,
+    seats: &[Seat],
+    problems: Vec<Problem>,
+) -> Result<Condition, Problem> {
+    match problems.into_iter().next() {
+        Some(Problem::Obstacle { reason, message }) => return Ok(fails(reason, message)),
+        Some(stale) => return Err(stale),
+        None => {}
+    }
+    if members.holds != Some(true) {
+        let hints = seats.iter().filter_map(|seat| why_not_running(seat.handle.pod.as_ref()?));
+        members.message = [members.message].into_iter().chain(hints).collect::<Vec<_>>().join("; ");
+        return Ok(members);
+    }
+    let first = |test: fn(&Seat) -> bool| seats.iter().find(|seat| test(seat)).map(|it| &it.name);
+    Ok(if let Some(pod) = first(|it| it.handle.claim.as_deref().is_some_and(is_terminating)) {
+        let message = format!(
+            "claim {} has been deleted, and lasts only as long as pod {pod}. Delete the pod to \
+             rebuild the member on a new volume",
+            names::claim(pod)
+        );
+        fails("ClaimDeleted", message)
+    } else if first(|seat| !seat.handle.is_settled).is_some() {
+        fails("Updating", "the StatefulSet has not taken up the changed spec yet")
+    } else if let Some(pod) = first(|seat| !seat.handle.pod.as_deref().is_some_and(is_ready)) {
+        fails("PodsNotReady", format!("pod {pod} is not Ready yet"))
+    } else {
+        members
+    })
+}
+
+fn pod_condition<'a>(pod: &'a Pod, name: &str) -> Option<&'a PodCondition> {
+    pod.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == name)
+}
+
+fn is_ready(pod: &Pod) -> bool {
+    pod_condition(pod, "Ready").is_some_and(|condition| condition.status == "True")
+}
+
+fn node_of(pod: &Pod) -> Option<&str> {
+    pod.spec.as_ref()?.node_name.as_deref()
+}
+
+/// Only what will not pass by itself.
+fn why_not_running(pod: &Pod) -> Option<String> {
+    let name = pod.name_any();
+    if let Some(due) = &pod.metadata.deletion_timestamp {
+        let node = node_of(pod).filter(|_| Timestamp::now() > due.0 + TERMINATION_OVERDUE)?;
+        return Some(format!(
+            "pod {name} is stuck terminating on node {node}: bring the node back, or delete it \
+             once it is off for good"
+        ));
+    }
+    if let Some(unscheduled) = pod_condition(pod, "PodScheduled").filter(|it| it.status == "False")
+    {
+        return Some(format!("pod {name} is not scheduled: {}", unscheduled.message.as_ref()?));
+    }
+    let reason = container_status(pod)?.state.as_ref()?.waiting.as_ref()?.reason.as_ref()?;
+    (reason != "ContainerCreating").then(|| format!("pod {name} is in {reason}"))
+}
+
+/// Whether the loss of any one node would leave every role working.
+pub(super) fn spread(roles: &[Role], seats: &[Seat]) -> Condition {
+    let nodes_of = |role: &Role| -> Vec<Option<&str>> {
+        let seats = seats.iter().filter(|seat| seat.handle.role == *role);
+        seats.map(|seat| node_of(seat.handle.pod.as_ref()?)).collect()
+    };
+    if let Some(message) = roles.iter().find_map(|role| crowding(role, &nodes_of(role))) {
+        fails("NodeHoldsTooMany", message)
+    } else if roles.iter().flat_map(nodes_of).all(|node| node.is_some()) {
+        let message = "no node holds more members than can be lost".into();
+        Condition { holds: Some(true), reason: "SurvivesNodeLoss", message }
+    } else {
+        Condition { holds: None, reason: "NotScheduled", message: "a member has no node".into() }
+    }
+}
+
+fn crowding(role: &Role, nodes: &[Option<&str>]) -> Option<String> {
+    let (size, tolerance) = (nodes.len(), role.quorum.tolerance(nodes.len()));
+    let held_by = |node| nodes.iter().filter(|other| **other == Some(node)).count();
+    let (held, node) = nodes.iter().flatten().map(|node| (held_by(*node), node)).max()?;
+    (held > tolerance).then(|| {
+        format!(
+            "node {node} holds {held} of {size} {} members, and {tolerance} can be lost",
+            role.name
+        )
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use quorate_crds::Quorum;
+
+    use super::*;
+
+    #[test]
+    fn a_node_is_crowded_once_its_loss_would_take_the_quorum() {
+        let role = Role { name: "store", replicas: 3, has_disk: true, quorum: Quorum::Majority };
+        let is_crowded = |nodes: &str| {
+            let nodes: Vec<_> = nodes.split(' ').map(|it| (it != "-").then_some(it)).collect();
+            crowding(&role, &nodes).is_some()
+        };
+        assert!(!is_crowded("a b c") && !is_crowded("a - -") && !is_crowded("a a b b c"));
+        assert!(is_crowded("a") && is_crowded("a b a") && is_crowded("a a a b -"));
+    }
+
+    #[test]
+    fn a_lost_quorum_is_announced_once() {
+        let (mut founding, mut lost) = (Status::default(), Status::default());
+        for name in [Status::AVAILABLE, Status::READY] {
+            founding.set_condition(name, &fails("Founding", "starting"));
+            lost.set_condition(name, &fails("QuorumLost", "two are gone"));
+        }
+        assert!(news(&Status::default(), &founding).is_empty());
+        let expected = BTreeMap::from([("QuorumLost", (EventType::Warning, "two are gone"))]);
+        assert_eq!(news(&founding, &lost), expected);
+        assert!(news(&lost, &lost).is_empty());
+    }
+}

@@ -1,0 +1,78 @@
+//! The Kubernetes controller: observes the cluster, asks the replica manager, acts.
+//!
+//! [`controller`] schedules passes, [`cluster`] is one pass over one resource, and [`manifests`]
+//! says what its objects should look like.
+
+mod cache;
+mod cluster;
+mod controller;
+mod events;
+mod manifests;
+mod problem;
+mod telemetry;
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use kube::Client;
+use quorate_crds::PaxosStore;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::info;
+use tracing_subscriber::EnvFilter;
+
+use cache::Caches;
+use events::Events;
+use telemetry::Telemetry;
+
+/// Runs Quorate's resources on Kubernetes.
+#[derive(Parser)]
+#[command(version)]
+struct Options {
+    /// The members' image, for resources created from now on that name none.
+    #[arg(long)]
+    image: String,
+    /// The cluster's DNS domain, for peers' addresses and the names in certificates.
+    #[arg(long, default_value = "cluster.local")]
+    cluster_domain: String,
+    /// The group that owns members' volumes. Leave it out where the platform assigns one.
+    #[arg(long)]
+    fs_group: Option<u32>,
+    /// Serves /livez, /readyz and /metrics.
+    #[arg(long, default_value_t = 8081)]
+    probe_port: u16,
+}
+
+/// What the controllers of all kinds share.
+struct Operator {
+    options: Options,
+    client: Client,
+    caches: Caches,
+    events: Events,
+    telemetry: Arc<Telemetry>,
+}
+
+#[tokio::main(worker_threads = 2)]
+async fn main() -> Result<()> {
+    let options = Options::parse();
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "info".into());
+    tracing_subscriber::fmt().json().with_span_list(false).with_env_filter(filter).init();
+    info!(version = env!("CARGO_PKG_VERSION"), image = options.image, "starting");
+
+    let telemetry = Arc::new(Telemetry::new()?);
+    let mut terminated = signal(SignalKind::terminate())?;
+    // Every step is safe to repeat, so there is nothing to finish before leaving.
+    tokio::select! {
+        served = telemetry.clone().serve(options.probe_port) => served,
+        ran = run(options, telemetry) => ran,
+        _ = terminated.recv() => Ok(()),
+    }
+}
+
+async fn run(options: Options, telemetry: Arc<Telemetry>) -> Result<()> {
+    let client = Client::try_default().await.context("finding the Kubernetes API server")?;
+    let caches = Caches::start(&client, &telemetry).await?;
+    let events = Events::new(client.clone(), &telemetry);
+    let operator = Arc::new(Operator { options, client, caches, events, telemetry });
+    controller::run::<PaxosStore>(operator).await
+}

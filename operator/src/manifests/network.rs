@@ -1,0 +1,91 @@
+//! Services, and the names that they give.
+
+use kube::ResourceExt;
+use quorate_crds::{Kind, names, ports};
+use serde_json::{Value, json};
+
+use super::Manifests;
+
+impl<K: Kind> Manifests<'_, K> {
+    pub fn client_service(&self) -> Value {
+        json!({
+            "metadata": self.metadata(&self.resource.name_any(), self.role_labels(K::CLIENT_ROLE)),
+            "spec": {
+                "selector": self.role_labels(K::CLIENT_ROLE),
+                "ports": [port("client", K::CLIENT_PORT)],
+            },
+        })
+    }
+
+    pub fn peer_service(&self) -> Value {
+        json!({
+            "metadata": self.metadata(&self.peer_service_name(), self.labels()),
+            "spec": {
+                "clusterIP": "None",
+                // Members must find each other before any of them can be ready.
+                "publishNotReadyAddresses": true,
+                "selector": self.labels(),
+                "ports": [
+                    port("client", K::CLIENT_PORT),
+                    port("peer", ports::PEER),
+                    port("probe", ports::PROBE),
+                ],
+            },
+        })
+    }
+
+    /// The final dot spares the resolver its search list.
+    pub fn peer_address(&self, pod: &str) -> String {
+        let [.., full] = self.spellings(format!("{pod}.{}", self.peer_service_name()));
+        format!("{full}.:{}", ports::PEER)
+    }
+
+    /// Every name by which a client may know a member, a port-forward's included.
+    pub fn server_names<'a>(&self, pods: impl Iterator<Item = &'a str>) -> Vec<String> {
+        let pods = pods.map(|pod| format!("{pod}.{}", self.peer_service_name()));
+        let hosts = [self.resource.name_any()].into_iter().chain(pods);
+        let loopback = ["localhost", "127.0.0.1", "::1"].map(String::from);
+        hosts.flat_map(|host| self.spellings(host)).chain(loopback).collect()
+    }
+
+    pub(super) fn peer_service_name(&self) -> String {
+        names::peer_service(&self.resource.name_any())
+    }
+
+    /// From the shortest to the fully qualified.
+    fn spellings(&self, host: String) -> [String; 4] {
+        let namespaced = format!("{host}.{}", self.resource.namespace().unwrap_or_default());
+        let service = format!("{namespaced}.svc");
+        let full = format!("{service}.{}", self.options.cluster_domain.trim_matches('.'));
+        [host, namespaced, service, full]
+    }
+}
+
+/// It is declared as plain TCP so that a service mesh does not try to parse it.
+fn port(name: &str, port: u16) -> Value {
+    json!({"name": name, "port": port, "targetPort": name, "protocol": "TCP", "appProtocol": "tcp"})
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+    use quorate_crds::PaxosStore;
+
+    use super::*;
+    use crate::Options;
+
+    #[test]
+    fn one_domain_feeds_addresses_and_certificates() {
+        let options = Options::parse_from(["", "--image=any", "--cluster-domain=k8s.example."]);
+        let mut resource = PaxosStore::new("kv", Default::default());
+        resource.metadata.namespace = Some("prod".into());
+        let manifests = Manifests { resource: &resource, options: &options };
+
+        let host = "kv-store-0.kv-peers.prod.svc.k8s.example";
+        assert_eq!(manifests.peer_address("kv-store-0"), format!("{host}.:2380"));
+        let names = manifests.server_names(["kv-store-0"].into_iter());
+        for name in [host, "kv", "kv.prod.svc", "kv.prod.svc.k8s.example", "127.0.0.1"] {
+            assert!(names.contains(&name.into()), "{name}");
+        }
+    }
+}
