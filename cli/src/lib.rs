@@ -1,1 +1,81 @@
-//! The Quorate command line.
+//! The Quorate command line, behind the binaries `quorate` and `kubectl-quorate`.
+
+mod arguments;
+mod fault;
+mod kv;
+mod manifests;
+mod run;
+mod status;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+use quorate_access::Location;
+
+use arguments::{Arguments, Command, Reach};
+use kv::Operation;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Apart from 1, which is for a missing key alone. clap uses it for bad usage too.
+const EXIT_ERROR: u8 = 2;
+
+pub fn main() -> ExitCode {
+    let Arguments { command, location } = Arguments::parse();
+    let outcome = match command {
+        // A node builds its own runtime.
+        Command::Node(options) => quorate_node::run(options).map(|()| ExitCode::SUCCESS),
+        Command::Run(options) => block_on(run::run(options, location)),
+        Command::Reach(command) => block_on(reach(command, location)),
+    };
+    outcome.unwrap_or_else(|error| {
+        complain(&error);
+        ExitCode::from(EXIT_ERROR)
+    })
+}
+
+/// One thread is plenty. It also keeps one node from inheriting the pipe that is being made for
+/// another, on systems that cannot create a pipe as close-on-exec.
+fn block_on(work: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
+}
+
+async fn reach(command: Reach, location: Location) -> Result<ExitCode> {
+    let target = location.open(command.name()).await?;
+    match command {
+        Reach::Status { output, .. } => {
+            status::show(&target, output).await.map(|()| ExitCode::SUCCESS)
+        }
+        Reach::Put { key, value, .. } => {
+            let (key, value) = (key.into_encoded_bytes(), kv::value_from(value)?.into());
+            kv::perform(target, Operation::Put { key, value }).await
+        }
+        Reach::Get { key, .. } => {
+            kv::perform(target, Operation::Get { key: key.into_encoded_bytes() }).await
+        }
+        Reach::Delete { key, .. } => {
+            kv::perform(target, Operation::Delete { key: key.into_encoded_bytes() }).await
+        }
+        Reach::Shell { .. } => kv::shell(target).await,
+        Reach::Fault { pod, fault, lasting, .. } => {
+            fault::inject(&target, &pod, fault, lasting).await.map(|()| ExitCode::SUCCESS)
+        }
+    }
+}
+
+/// Unlike `print!`, it does not panic when the reader has gone.
+fn print(text: String) -> Result<()> {
+    Ok(io::stdout().write_all(text.as_bytes())?)
+}
+
+fn complain(error: &anyhow::Error) {
+    // A reader that has seen enough, such as `head`, needs no telling.
+    if error.downcast_ref().is_none_or(|io: &io::Error| io.kind() != io::ErrorKind::BrokenPipe)
+        || error.chain().len() > 1
+    {
+        let _ = writeln!(io::stderr(), "error: {error:#}");
+    }
+}

@@ -1,0 +1,112 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, ValueEnum, value_parser};
+use quorate_access::Location;
+use quorate_admin::Fault;
+
+/// Self-healing replicated services, on Kubernetes or as local processes
+#[derive(Parser)]
+#[command(name = "quorate", version)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub location: Location,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Run resources as local processes, in the foreground, with their data in --dir or .quorate
+    Run(Run),
+    #[command(flatten)]
+    Reach(Reach),
+    /// One member, as `quorate run` starts it
+    #[command(hide = true)]
+    Node(quorate_node::Options),
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// A manifest, a folder of them, or - for standard input [default: the examples]
+    #[arg(short, long, value_name = "FILE_OR_FOLDER")]
+    pub filename: Option<PathBuf>,
+    /// The first member's client port; the others count up [default: free ones, kept in DIR]
+    #[arg(long, value_name = "FIRST_CLIENT_PORT", value_parser = value_parser!(u16).range(1..))]
+    pub port: Option<u16>,
+}
+
+/// The commands that reach a resource by name.
+#[derive(clap::Subcommand)]
+pub enum Reach {
+    /// Show a resource's conditions, and what each member says about itself
+    Status {
+        /// The resource
+        name: String,
+        #[arg(short, long, value_enum, default_value_t = Format::Table)]
+        output: Format,
+    },
+    /// Set a key
+    #[command(allow_negative_numbers = true)]
+    Put {
+        /// The resource
+        name: String,
+        key: OsString,
+        /// [default: the bytes of standard input]
+        value: Option<OsString>,
+    },
+    /// Print a key's value; fail if it does not exist
+    #[command(allow_negative_numbers = true)]
+    Get {
+        /// The resource
+        name: String,
+        key: OsString,
+    },
+    /// Remove a key; fail if it does not exist
+    #[command(allow_negative_numbers = true)]
+    Delete {
+        /// The resource
+        name: String,
+        key: OsString,
+    },
+    /// Put, get and delete at a prompt, or from a piped script
+    Shell {
+        /// The resource
+        name: String,
+    },
+    /// Make a member misbehave; its spec must say `faultInjection: true`
+    Fault {
+        /// The resource
+        name: String,
+        /// The member, such as kv-store-0
+        pod: String,
+        /// lie, equivocate, corrupt, diverge, crash, freeze, mute, cut=POD, loss=0.1, delay=50ms
+        /// or clear
+        fault: Fault,
+        /// How long the fault lasts
+        #[arg(long = "for", value_name = "DURATION", default_value = "5m")]
+        #[arg(value_parser = humantime::parse_duration)]
+        lasting: Duration,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Table,
+    Json,
+}
+
+impl Reach {
+    pub fn name(&self) -> &str {
+        let (Self::Status { name, .. }
+        | Self::Put { name, .. }
+        | Self::Get { name, .. }
+        | Self::Delete { name, .. }
+        | Self::Shell { name }
+        | Self::Fault { name, .. }) = self;
+        name
+    }
+}

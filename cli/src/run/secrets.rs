@@ -1,0 +1,70 @@
+//! The files that stand in for a resource's Secrets.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use quorate_access::ResourceFolder;
+use quorate_admin::tls::Credentials;
+use quorate_crds::names::CLUSTER_ID_KEY;
+use quorate_supervisor::{Identity, is_due_for_renewal};
+
+use super::files;
+
+/// An identity that cannot be read is an error: a new one would disown the data.
+pub fn load_or_create_identity(folder: &ResourceFolder) -> Result<Identity> {
+    let path = folder.identity();
+    if let Some(json) = files::read(&path)? {
+        return serde_json::from_str(&json).with_context(|| format!("reading {}", path.display()));
+    }
+    let identity = Identity::generate()?;
+    save_identity(folder, &identity)?;
+    // The folders above it are new too.
+    files::sync_folder(&folder.run.resources())?;
+    files::sync_folder(folder.run.path())?;
+    Ok(identity)
+}
+
+pub fn save_identity(folder: &ResourceFolder, identity: &Identity) -> Result<()> {
+    files::replace(&folder.identity(), serde_json::to_vec_pretty(identity)?)
+}
+
+/// Writes the client's and the administrator's credentials, unless good ones are there.
+pub fn ensure_credentials(folder: &ResourceFolder, identity: &Identity) -> Result<()> {
+    ensure_issued(&folder.client_credentials(), identity, Identity::issue_client)?;
+    ensure_issued(&folder.admin_credentials(), identity, Identity::issue_administrator)?;
+    let cluster_id = folder.admin_credentials().join(CLUSTER_ID_KEY);
+    if files::read(&cluster_id)?.as_ref() != Some(&identity.cluster_id) {
+        files::replace(&cluster_id, &identity.cluster_id)?;
+    }
+    Ok(())
+}
+
+pub fn ensure_token(folder: &ResourceFolder, identity: &Identity, member: &str) -> Result<String> {
+    let path = folder.token(member);
+    if let Some(token) = files::read(&path)?.filter(|token| identity.has_issued_token(token)) {
+        return Ok(token);
+    }
+    let token = identity.issue_token(member)?;
+    path.parent().map_or(Ok(()), files::create_folder)?;
+    files::replace(&path, &token)?;
+    Ok(token)
+}
+
+fn ensure_issued(
+    folder: &Path,
+    identity: &Identity,
+    issue: impl Fn(&Identity) -> Result<Credentials>,
+) -> Result<()> {
+    let found = Credentials::from_files(|name| files::read(&folder.join(name)).ok()?);
+    // A crash between two of the writes below leaves a key that does not fit its certificate.
+    let is_good = |found: Credentials| {
+        identity.has_issued(&found) && !is_due_for_renewal(&found) && found.client_config().is_ok()
+    };
+    if !found.is_ok_and(is_good) {
+        files::create_folder(folder)?;
+        for (name, contents) in issue(identity)?.files() {
+            files::replace(&folder.join(name), contents)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,132 @@
+//! The status for a person.
+
+use anyhow::Result;
+use comfy_table::{Table, presets};
+use quorate_admin::{Phase, Report, Verdict, compare_digests};
+use quorate_crds::Status;
+use serde_json::Value;
+
+use super::Asked;
+
+const UNKNOWN: &str = "-";
+
+pub fn render(resource: &Value, asked: &[Asked]) -> Result<String> {
+    let status: Option<Status> = serde_json::from_value(resource["status"].clone())?;
+    let status = status.unwrap_or_default();
+    let reports: Vec<&Report> = asked.iter().filter_map(|it| it.report.as_ref().ok()).collect();
+    let text = |pointer| resource.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+    let sections = [
+        format!("{} {}{}", text("/kind"), text("/metadata/name"), usage(&reports)),
+        conditions(&status),
+        members(&status, asked, &reports),
+        notes(resource, &status, asked).join("\n"),
+    ];
+    let sections: Vec<String> = sections.into_iter().filter(|it| !it.is_empty()).collect();
+    Ok(sections.join("\n\n") + "\n")
+}
+
+/// From the member that is furthest ahead.
+fn usage(reports: &[&Report]) -> String {
+    let replicas = reports.iter().filter_map(|report| report.replica());
+    let Some(replica) = replicas.max_by_key(|replica| replica.applied_index) else {
+        return String::new();
+    };
+    let (usage, used) = (replica.usage, size(replica.usage.bytes));
+    let against_quota = replica.settings.map_or(String::new(), |settings| {
+        let percent = usage.bytes * 100 / settings.quota_bytes.max(1);
+        format!(" of {} ({percent}%)", size(settings.quota_bytes))
+    });
+    let keys = if usage.keys == 1 { "key" } else { "keys" };
+    format!(": {} {keys} at revision {}, using {used}{against_quota}", usage.keys, usage.revision)
+}
+
+fn conditions(status: &Status) -> String {
+    let rows = status.conditions.iter().map(|it| [&it.type_, &it.status, &it.reason, &it.message]);
+    table(["CONDITION", "STATUS", "REASON", "MESSAGE"], rows.map(|row| row.map(String::clone)))
+}
+
+/// Only STATE is the manager's word. The other columns are the members' own.
+fn members(status: &Status, asked: &[Asked], reports: &[&Report]) -> String {
+    let row = |Asked { member, report }: &Asked| {
+        let stored = status.members.iter().find(|it| it.name == member.name);
+        let report = report.as_ref().ok();
+        let running = report.filter(|report| report.replica().is_some());
+        let faults = report.map(|report| report.faults.join(","));
+        [
+            Some(member.name.clone()),
+            stored.map(|stored| format!("{:?}", stored.state)),
+            Some(report.map_or("no answer", activity).into()),
+            running.and_then(Report::replica).map(|replica| replica.applied_index.to_string()),
+            running.map(|report| verdict(compare_digests(report, reports)).into()),
+            faults.map(|faults| if faults.is_empty() { "none".into() } else { faults }),
+            member.endpoint.clone(),
+        ]
+        .map(|cell| cell.unwrap_or(UNKNOWN.into()))
+    };
+    let header = ["MEMBER", "STATE", "NOW", "APPLIED", "DIGEST", "FAULTS", "ENDPOINT"];
+    table(header, asked.iter().map(row))
+}
+
+fn activity(report: &Report) -> &'static str {
+    match &report.phase {
+        Phase::Running(_) if report.is_leader() => "leader",
+        Phase::Running(replica) if !replica.membership.is_voter(report.incarnation) => "learner",
+        Phase::Running(replica) if replica.leader.is_none() => "leaderless",
+        Phase::Running(_) => "follower",
+        Phase::Loading => "loading",
+        Phase::Blank { .. } => "blank",
+        Phase::Receiving => "receiving",
+        Phase::Stopping => "stopping",
+        Phase::Damaged { .. } => "damaged",
+        Phase::Foreign { .. } => "foreign disk",
+    }
+}
+
+fn verdict(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Agrees => "agrees",
+        Verdict::Differs => "differs",
+        Verdict::Disputed => "disputed",
+        Verdict::Unknown => "unknown",
+    }
+}
+
+fn notes(resource: &Value, status: &Status, asked: &[Asked]) -> Vec<String> {
+    let trouble = |Asked { member, report }: &Asked| match report.as_ref().map(|it| &it.phase) {
+        Ok(Phase::Damaged { detail, .. } | Phase::Foreign { detail }) => {
+            Some(format!("{}: {detail}", member.name))
+        }
+        Ok(_) => None,
+        Err(error) => Some(format!("{}: {error}", member.name)),
+    };
+    let mut notes: Vec<String> = asked.iter().filter_map(trouble).collect();
+    let doubt = if status.conditions.is_empty() {
+        Some("There is no status yet.")
+    } else if status.observed_generation != resource["metadata"]["generation"].as_i64() {
+        Some("The conditions describe an earlier spec.")
+    } else if status.holds(Status::READY) && !notes.is_empty() {
+        Some("The conditions do not show this yet.")
+    } else {
+        None
+    };
+    notes.extend(doubt.map(|doubt| format!("{doubt} If that lasts, check on the operator.")));
+    notes
+}
+
+/// In columns, as kubectl prints them. Without rows it is empty.
+fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 3));
+    }
+    if table.is_empty() { String::new() } else { table.trim_fmt() }
+}
+
+fn size(bytes: u64) -> String {
+    let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
+    match units.into_iter().find(|(shift, _)| bytes >> shift > 0) {
+        Some((shift, unit)) => format!("{:.1} {unit}", bytes as f64 / f64::from(1u32 << shift)),
+        None => format!("{bytes} B"),
+    }
+}
