@@ -1,1 +1,9 @@
-//! End-to-end tests and benchmarks.
+//! What the end-to-end tests and the benchmark stand on. `docs/testing.md` says what runs where.
+
+pub mod bed;
+pub mod etcd;
+pub mod mishap;
+pub mod scenarios;
+pub mod store;
+pub mod tools;
+pub mod wait;

@@ -1,0 +1,238 @@
+//! A namespace on the kind cluster of `$KUBECONFIG`, where the operator is already installed.
+
+use std::io::Write;
+use std::process::Stdio;
+
+use anyhow::{Context, Result, bail, ensure};
+use quorate_access::{Location, Target};
+use quorate_crds::{names, ports};
+use quorate_harness::faults::{Faults, KindFaults, Signal, output_of};
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::Command;
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use super::{Bed, ClientPort, LOG_LINES_SHOWN, NAME, manifest, section};
+use crate::tools::tool;
+use crate::wait::until;
+
+pub const OPERATOR_NAMESPACE: &str = "quorate-system";
+pub const RELEASE: &str = "quorate";
+
+const BEDS_AT_ONCE_MAX: u32 = 4;
+/// A bed holds one permit, or all of them to have the operator to itself.
+static OPERATOR: Semaphore = Semaphore::const_new(BEDS_AT_ONCE_MAX as usize);
+
+pub struct KindBed {
+    pub namespace: String,
+    client: kube::Client,
+    permit: SemaphorePermit<'static>,
+}
+
+impl KindBed {
+    pub async fn open() -> Result<Self> {
+        Self::with(OPERATOR.acquire().await?).await
+    }
+
+    /// For a scenario that disturbs the operator, or needs it to be undisturbed.
+    pub async fn open_alone() -> Result<Self> {
+        Self::with(OPERATOR.acquire_many(BEDS_AT_ONCE_MAX).await?).await
+    }
+
+    async fn with(permit: SemaphorePermit<'static>) -> Result<Self> {
+        // The tests kill the operator and uninstall it, so the user's usual cluster is off limits.
+        let kubeconfig = std::env::var_os("KUBECONFIG").context("$KUBECONFIG is not set")?;
+        let context = output_of(tool("kubectl")?.args(["config", "current-context"])).await?;
+        ensure!(context.starts_with("kind-"), "{} is not a kind cluster", context.trim());
+
+        let namespace = format!("e2e-{:08x}", fastrand::u32(..));
+        let location = Location {
+            namespace: Some(namespace.clone()),
+            kubeconfig: Some(kubeconfig.into()),
+            ..Location::default()
+        };
+        let bed = Self { namespace, client: location.client().await?, permit };
+        let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
+        let metadata = json!({"name": bed.namespace, "labels": labels});
+        bed.apply_object(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}))
+            .await?;
+        Ok(bed)
+    }
+
+    /// `words` are split at spaces.
+    pub async fn kubectl(&self, words: &str) -> Result<String> {
+        Ok(output_of(self.kubectl_command()?.args(words.split_whitespace())).await?)
+    }
+
+    /// The items of a `kubectl get` that gives a list.
+    pub async fn list(&self, what: &str) -> Result<Vec<Value>> {
+        let mut list: Value =
+            serde_json::from_str(&self.kubectl(&format!("get {what} -o json")).await?)?;
+        Ok(serde_json::from_value(list["items"].take())?)
+    }
+
+    async fn apply_object(&self, object: &Value) -> Result<()> {
+        let mut file = tempfile::NamedTempFile::new()?;
+        file.write_all(object.to_string().as_bytes())?;
+        output_of(self.kubectl_command()?.args(["apply", "-f"]).arg(file.path())).await?;
+        Ok(())
+    }
+
+    fn kubectl_command(&self) -> Result<Command> {
+        let mut command = tool("kubectl")?;
+        command.args(["--namespace", &self.namespace]);
+        Ok(command)
+    }
+
+    async fn operator_pods(&self) -> Result<Vec<String>> {
+        let pods = self.list(&format!("pods -n {OPERATOR_NAMESPACE}")).await?;
+        let live = pods.iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_null());
+        Ok(live.filter_map(|pod| Some(pod["metadata"]["name"].as_str()?.into())).collect())
+    }
+}
+
+impl Bed for KindBed {
+    type Faults = KindFaults;
+
+    async fn apply(&self, spec: Value) -> Result<Target> {
+        self.apply_object(&manifest(NAME, spec)).await?;
+        Ok(Target::on_cluster(self.client.clone(), NAME).await?)
+    }
+
+    async fn refusal(&self, manifest: &Value) -> Result<String> {
+        match self.apply_object(manifest).await {
+            Ok(()) => bail!("it was accepted"),
+            // kubectl may quote the whole manifest first, and with it every field.
+            Err(error) => Ok(error.to_string().lines().last().unwrap_or_default().into()),
+        }
+    }
+
+    async fn delete(&self) -> Result<()> {
+        self.kubectl(&format!("delete paxosstore {NAME} --timeout 2m")).await?;
+        until("the pods to go", async || {
+            ensure!(self.list("pods").await?.is_empty(), "some are left");
+            Ok(())
+        })
+        .await
+    }
+
+    fn faults(&self, _: &Target) -> KindFaults {
+        KindFaults(self.client.clone())
+    }
+
+    async fn crash_manager(&self) -> Result<()> {
+        ensure!(self.permit.num_permits() > 1, "other beds are using the operator");
+        let location =
+            Location { namespace: Some(OPERATOR_NAMESPACE.into()), ..Location::default() };
+        let operator = KindFaults(location.client().await?);
+        let pods = self.operator_pods().await?;
+        let pods: Vec<_> = pods.iter().map(String::as_str).collect();
+        let first = pods.first().context("the operator has no pod")?;
+        let killed = operator.process(first).await?;
+        operator.signal(&pods, Signal::SIGKILL).await?;
+        until("the operator to start again", async || {
+            ensure!(operator.process(first).await? != killed, "its container is the same");
+            Ok(())
+        })
+        .await
+    }
+
+    async fn client_port(&self, _: &Target) -> Result<ClientPort> {
+        let mut command = self.kubectl_command()?;
+        command.args(["port-forward", "--address=127.0.0.1", &format!("service/{NAME}")]);
+        command.arg(format!(":{}", ports::CLIENT)).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut forwarder = command.spawn()?;
+        let mut line = String::new();
+        let output = forwarder.stdout.as_mut().context("its output is not piped")?;
+        BufReader::new(output).read_line(&mut line).await?;
+        let port = line.split_once("127.0.0.1:").and_then(|(_, rest)| rest.split(' ').next());
+        let port = port.context("kubectl forwarded no port")?.parse()?;
+        Ok(ClientPort { port, _forwarder: Some(forwarder) })
+    }
+
+    async fn events(&self) -> Result<String> {
+        let events = self.list("events --field-selector involvedObject.kind=PaxosStore").await?;
+        Ok(events.iter().map(|it| format!("{} {}\n", it["reason"], it["message"])).collect())
+    }
+
+    async fn diagnostics(&self) -> String {
+        let members =
+            format!("-l {}={NAME} --prefix --tail {LOG_LINES_SHOWN}", names::INSTANCE_LABEL);
+        let mut text = String::new();
+        for words in [
+            "get paxosstores -o yaml",
+            "get pods,pvc -o wide",
+            "events",
+            &format!("logs {members}"),
+            &format!("logs {members} --previous --ignore-errors"),
+        ] {
+            text += &section(
+                &format!("kubectl -n {} {words}", self.namespace),
+                self.kubectl(words).await,
+            );
+        }
+        for pod in self.operator_pods().await.unwrap_or_default() {
+            let log =
+                self.kubectl(&format!("logs -n {OPERATOR_NAMESPACE} {pod}")).await.map(|log| {
+                    let ours =
+                        log.split_inclusive('\n').filter(|line| line.contains(&self.namespace));
+                    ours.collect()
+                });
+            text += &section(&pod, log);
+        }
+        text
+    }
+
+    async fn close(self, _: bool) -> Result<()> {
+        self.kubectl(&format!("delete namespace {} --wait=false", self.namespace)).await.map(drop)
+    }
+}
+
+/// Has the API server count the operator's writes, even those that change nothing, by giving them a
+/// flow schema of their own.
+pub struct ApiWrites<'a>(&'a KindBed);
+
+impl<'a> ApiWrites<'a> {
+    const SCHEMA: &'static str = "quorate-operator-writes";
+
+    pub async fn watch(bed: &'a KindBed) -> Result<Self> {
+        let group = format!("system:serviceaccounts:{OPERATOR_NAMESPACE}");
+        let rule = json!({
+            "subjects": [{"kind": "Group", "group": {"name": group}}],
+            "resourceRules": [{
+                "verbs": ["create", "update", "patch", "delete", "deletecollection"],
+                "apiGroups": ["*"],
+                "resources": ["*"],
+                "namespaces": ["*"],
+                "clusterScope": true,
+            }],
+        });
+        let schema = json!({
+            "apiVersion": "flowcontrol.apiserver.k8s.io/v1",
+            "kind": "FlowSchema",
+            "metadata": {"name": Self::SCHEMA},
+            // Just ahead of the schema for all service accounts, and at the same level.
+            "spec": {
+                "matchingPrecedence": 8999,
+                "priorityLevelConfiguration": {"name": "workload-low"},
+                "rules": [rule],
+            },
+        });
+        bed.apply_object(&schema).await?;
+        Ok(Self(bed))
+    }
+
+    /// Fails until there has been a write, so that a broken count cannot pass for a quiet operator.
+    pub async fn total(&self) -> Result<u64> {
+        let series = format!(
+            "apiserver_flowcontrol_dispatched_requests_total{{flow_schema=\"{}\"",
+            Self::SCHEMA
+        );
+        let metrics = self.0.kubectl("get --raw /metrics").await?;
+        let line = metrics.lines().find(|line| line.starts_with(&series));
+        Ok(line
+            .and_then(|line| line.rsplit(' ').next())
+            .context("no write was counted")?
+            .parse()?)
+    }
+}

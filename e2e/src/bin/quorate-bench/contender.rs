@@ -1,0 +1,140 @@
+//! Three members of either store on loopback, without TLS, syncing to the same disk.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use nix::unistd::Pid;
+use quorate_access::Target;
+use quorate_e2e::bed::{Bed, LocalBed};
+use quorate_e2e::etcd::{self, EtcdCluster, Standing};
+use quorate_e2e::store::Store;
+use serde_json::json;
+
+use crate::Effort;
+use crate::table::Samples;
+
+/// The unit of times in `/proc`, on every Linux.
+const TICK: Duration = Duration::from_millis(10);
+
+pub struct Contender {
+    /// The leader is last.
+    members: Vec<Member>,
+}
+
+struct Member {
+    address: SocketAddr,
+    pid: u32,
+    /// How to ask one of ours about itself.
+    admin: Option<(Target, String)>,
+}
+
+/// What each round gave, for etcd and for Quorate.
+pub struct Rounds<T>([Vec<T>; 2]);
+
+impl<T> Rounds<T> {
+    /// Every trial gets a new cluster and the machine to itself. The two take turns to go first.
+    pub async fn take(
+        effort: Effort,
+        trial: impl AsyncFn(&Contender) -> Result<T>,
+    ) -> Result<Self> {
+        let [mut etcd, mut quorate] = [Vec::new(), Vec::new()];
+        for turn in 0..2 * effort.rounds {
+            match turn % 4 {
+                0 | 3 => etcd.push(on_etcd(&trial).await.context("etcd")?),
+                _ => quorate.push(on_quorate(&trial).await.context("Quorate")?),
+            }
+        }
+        Ok(Self([etcd, quorate]))
+    }
+
+    pub fn samples(&self, figure: impl Fn(&T) -> f64) -> [Samples; 2] {
+        self.0.each_ref().map(|rounds| rounds.iter().map(&figure).collect())
+    }
+}
+
+async fn on_etcd<T>(trial: &impl AsyncFn(&Contender) -> Result<T>) -> Result<T> {
+    let cluster = EtcdCluster::start(3).await?;
+    let members = cluster.members.iter().map(|member| {
+        let pid = member.process.id().context("etcd has ended")?;
+        Ok(Member { address: member.address, pid, admin: None })
+    });
+    let outcome = trial(&Contender::of(members.collect::<Result<_>>()?).await?).await;
+    cluster.stop().await?;
+    outcome
+}
+
+async fn on_quorate<T>(trial: &impl AsyncFn(&Contender) -> Result<T>) -> Result<T> {
+    let scenario = async |bed: &LocalBed| {
+        let (store, _) = Store::found(bed, json!({"clientSecurity": "Plaintext"})).await?;
+        let members = store.target.members().await?.into_iter().map(|member| {
+            let address = member.endpoint?.strip_prefix("http://")?.parse().ok()?;
+            let admin = Some((store.target.clone(), member.name));
+            Some(Member { address, pid: member.pid?, admin })
+        });
+        trial(&Contender::of(members.collect::<Option<_>>().context("a member is down")?).await?)
+            .await
+    };
+    LocalBed::open().await?.run(scenario).await
+}
+
+impl Member {
+    async fn standing(&self) -> Result<Standing> {
+        let Some((target, name)) = &self.admin else { return etcd::standing(self.address).await };
+        let report = target.report(name).await?;
+        let term = report.replica().with_context(|| format!("{name} is {:?}", report.phase))?.term;
+        Ok(Standing { leads: report.is_leader(), term })
+    }
+
+    fn proc(&self, file: &str) -> Result<String> {
+        Ok(std::fs::read_to_string(format!("/proc/{}/{file}", self.pid))?)
+    }
+}
+
+impl Contender {
+    async fn of(mut members: Vec<Member>) -> Result<Self> {
+        for index in 0..members.len() {
+            if members[index].standing().await?.leads {
+                members.rotate_left(index + 1);
+                return Ok(Self { members });
+            }
+        }
+        anyhow::bail!("nobody leads")
+    }
+
+    /// The followers, and then the leader.
+    pub fn addresses(&self) -> Vec<SocketAddr> {
+        self.members.iter().map(|member| member.address).collect()
+    }
+
+    pub fn leader_pid(&self) -> Pid {
+        Pid::from_raw(self.members[self.members.len() - 1].pid.cast_signed())
+    }
+
+    /// As a follower knows it.
+    pub async fn term(&self) -> Result<u64> {
+        Ok(self.members[0].standing().await?.term)
+    }
+
+    /// Summed over the members.
+    pub fn cpu_time(&self) -> Result<Duration> {
+        self.members.iter().map(|member| cpu_time(&member.proc("stat")?)).sum()
+    }
+
+    /// Of the largest member.
+    pub fn resident_mebibytes(&self) -> Result<f64> {
+        self.members.iter().try_fold(0.0, |largest: f64, member| {
+            let status = member.proc("status")?;
+            let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"));
+            let kibibytes = line.context("no VmRSS")?.trim_end_matches("kB").trim();
+            Ok(largest.max(kibibytes.parse::<f64>()? / 1024.0))
+        })
+    }
+}
+
+/// User and system time, from the contents of `/proc/PID/stat`.
+pub fn cpu_time(stat: &str) -> Result<Duration> {
+    let (_, after_name) = stat.rsplit_once(')').context("unreadable process statistics")?;
+    let ticks = after_name.split_whitespace().skip(11).take(2).map(str::parse::<u32>);
+    Ok(TICK * ticks.sum::<Result<u32, _>>()?)
+}

@@ -1,0 +1,103 @@
+//! Measures a three-member store beside etcd, and its repairs on kind.
+
+mod contender;
+mod failover;
+mod kind;
+mod table;
+mod throughput;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+use quorate_e2e::tools::tool;
+use quorate_harness::faults::output_of;
+use tokio::process::Command;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Measures a three-member store beside etcd, and its repairs on kind
+#[derive(Parser)]
+struct Arguments {
+    /// [default: all]
+    sections: Vec<Section>,
+    /// One short round, which shows that the benchmark works and nothing more
+    #[arg(long)]
+    quick: bool,
+    /// How many times to take each figure [default: 5]
+    #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]
+    rounds: Option<u16>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Section {
+    /// Puts and linearizable reads a second, with their latency and CPU
+    Throughput,
+    /// The pause in writes when the leader is killed, and when it is frozen
+    Failover,
+    /// Elections caused by a short stall, and by saturated cores
+    Stability,
+    /// Resident memory when idle
+    Memory,
+    /// Founding, repair and rest, on the cluster of $KUBECONFIG with the operator installed
+    Kind,
+}
+
+#[derive(Clone, Copy)]
+struct Effort {
+    rounds: usize,
+    /// How long one load runs.
+    spell: Duration,
+    keys: usize,
+}
+
+const FULL: Effort = Effort { rounds: 5, spell: Duration::from_secs(3), keys: 100_000 };
+const QUICK: Effort = Effort { rounds: 1, spell: Duration::from_millis(500), keys: 5_000 };
+
+/// One thread, since a second costs the load generator more CPU than it is worth.
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let Arguments { mut sections, quick, rounds } = Arguments::parse();
+    if sections.is_empty() {
+        sections = Section::value_variants().into();
+    }
+    let mut effort = if quick { QUICK } else { FULL };
+    effort.rounds = rounds.map_or(effort.rounds, usize::from);
+    describe_conditions(effort).await?;
+    for section in sections {
+        eprintln!("measuring: {section:?}");
+        let table = match section {
+            Section::Throughput => throughput::measure(effort).await?,
+            Section::Failover => failover::measure_pauses(effort).await?,
+            Section::Stability => failover::measure_stability(effort).await?,
+            Section::Memory => throughput::measure_idle_memory(effort).await?,
+            Section::Kind => kind::measure(effort).await?,
+        };
+        println!("\n{table}");
+    }
+    Ok(())
+}
+
+async fn describe_conditions(effort: Effort) -> Result<()> {
+    let etcd = output_of(tool("etcd")?.arg("--version")).await?;
+    let cores = std::thread::available_parallelism()?;
+    let load = std::fs::read_to_string("/proc/loadavg")?;
+    println!(
+        "{}; {cores} cores, shared with the load generator; load average {} at the start.",
+        etcd.lines().next().unwrap_or_default(),
+        load.split(' ').next().unwrap_or_default(),
+    );
+    println!("Each figure is the median of {} rounds, with its range.", effort.rounds);
+    // Pausing the nodes would make their leases expire, and the control plane restart.
+    let nodes =
+        ["ps", "--quiet", "--filter=status=running", "--filter=label=io.x-k8s.kind.cluster"];
+    match output_of(Command::new("docker").args(nodes)).await.unwrap_or_default().lines().count() {
+        0 => println!("No kind cluster is running."),
+        nodes => println!("{nodes} kind nodes are running, and take CPU from both stores."),
+    }
+    if cfg!(debug_assertions) || effort.keys < FULL.keys {
+        println!("This is a quick or unoptimised run: its figures mean nothing.");
+    }
+    Ok(())
+}

@@ -1,0 +1,114 @@
+//! Real etcd: its client, and a cluster of it on loopback.
+
+use std::fs::{self, File};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+
+use anyhow::{Context, Result, ensure};
+use quorate_admin::tls::Credentials;
+use quorate_harness::faults::output_of;
+use serde_json::Value;
+use tempfile::TempDir;
+use tokio::process::Child;
+
+use crate::bed::ClientPort;
+use crate::tools::{scratch_folder, tool};
+use crate::wait::until;
+
+/// `etcdctl` over TLS, with its own copy of the credentials.
+pub struct Etcdctl {
+    folder: TempDir,
+    flags: &'static [&'static str],
+}
+
+impl Etcdctl {
+    pub fn with(credentials: &Credentials) -> Result<Self> {
+        let folder = tempfile::tempdir()?;
+        for (name, contents) in credentials.files() {
+            fs::write(folder.path().join(name), contents)?;
+        }
+        Ok(Self { folder, flags: &["--cacert=ca.crt", "--cert=tls.crt", "--key=tls.key"] })
+    }
+
+    /// Trusts the server, but shows it no certificate.
+    pub fn anonymous(credentials: &Credentials) -> Result<Self> {
+        Ok(Self { flags: &["--cacert=ca.crt"], ..Self::with(credentials)? })
+    }
+
+    /// `words` are split at spaces.
+    pub async fn run(&self, port: &ClientPort, words: &str) -> Result<String> {
+        let mut command = tool("etcdctl")?;
+        command.current_dir(&self.folder).args(self.flags);
+        command.arg(format!("--endpoints=https://127.0.0.1:{}", port.port));
+        Ok(output_of(command.args(words.split(' '))).await?)
+    }
+}
+
+/// With etcd's defaults, so it syncs every write. It ends when it is dropped.
+pub struct EtcdCluster {
+    pub members: Vec<EtcdMember>,
+    _folder: TempDir,
+}
+
+pub struct EtcdMember {
+    pub address: SocketAddr,
+    pub process: Child,
+}
+
+/// What a member believes.
+pub struct Standing {
+    pub leads: bool,
+    pub term: u64,
+}
+
+impl EtcdCluster {
+    /// Returns once every member knows a leader.
+    pub async fn start(size: usize) -> Result<Self> {
+        let folder = scratch_folder()?;
+        let addresses = free_addresses(2 * size)?;
+        let (clients, peers) = addresses.split_at(size);
+        let roster = peers.iter().enumerate().map(|(name, peer)| format!("{name}=http://{peer}"));
+        let roster = roster.collect::<Vec<_>>().join(",");
+        let mut members = Vec::new();
+        for (name, (&address, peer)) in clients.iter().zip(peers).enumerate() {
+            let process = tool("etcd")?
+                .current_dir(&folder)
+                .arg(format!("--name={name}"))
+                .arg(format!("--listen-client-urls=http://{address}"))
+                .arg(format!("--advertise-client-urls=http://{address}"))
+                .arg(format!("--listen-peer-urls=http://{peer}"))
+                .arg(format!("--initial-advertise-peer-urls=http://{peer}"))
+                .arg(format!("--initial-cluster={roster}"))
+                .stderr(File::create(folder.path().join(format!("{name}.log")))?)
+                .spawn()?;
+            members.push(EtcdMember { address, process });
+        }
+        for member in &members {
+            until("etcd to elect a leader", async || standing(member.address).await).await?;
+        }
+        Ok(Self { members, _folder: folder })
+    }
+
+    pub async fn stop(mut self) -> Result<()> {
+        for member in &mut self.members {
+            member.process.kill().await?;
+        }
+        Ok(())
+    }
+}
+
+pub async fn standing(member: SocketAddr) -> Result<Standing> {
+    let mut command = tool("etcdctl")?;
+    command.args(["endpoint", "status", "--write-out=json"]).arg(format!("--endpoints={member}"));
+    let status = &serde_json::from_str::<Value>(&output_of(&mut command).await?)?[0]["Status"];
+    ensure!(status["leader"].is_u64(), "{member} knows no leader");
+    let term = status["raftTerm"].as_u64().context("etcd gave no term")?;
+    Ok(Standing { leads: status["leader"] == status["header"]["member_id"], term })
+}
+
+/// Below the ports of `quorate run`, and those from which the system numbers outgoing connections.
+fn free_addresses(count: usize) -> Result<Vec<SocketAddr>> {
+    let candidates = (0..1000).map(|_| (Ipv4Addr::LOCALHOST, fastrand::u16(10_000..12_000)));
+    let held: Vec<_> = candidates.filter_map(|it| TcpListener::bind(it).ok()).take(count).collect();
+    ensure!(held.len() == count, "found too few free ports");
+    Ok(held.iter().map(TcpListener::local_addr).collect::<Result<_, _>>()?)
+}

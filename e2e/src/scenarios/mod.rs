@@ -1,0 +1,47 @@
+//! The scenarios that must pass in any bed. Faults strike under the checked workload.
+
+mod admission;
+mod healing;
+mod lifecycle;
+mod restraint;
+
+pub use admission::*;
+pub use healing::*;
+pub use lifecycle::*;
+pub use restraint::*;
+
+/// Declares a test for each scenario. `$shared` and `$alone` open a bed; in the second, the manager
+/// serves no other test.
+#[macro_export]
+macro_rules! test_every_scenario {
+    ($shared:path, $alone:path) => {
+        $crate::test_every_scenario! { $shared =>
+            a_terminated_leader_is_restarted,
+            a_killed_leader_is_restarted,
+            a_frozen_leader_is_restarted,
+            all_members_killed_at_once_come_back,
+            a_member_that_lost_its_volume_is_rebuilt,
+            a_log_damaged_while_in_use_is_rebuilt,
+            a_log_found_damaged_at_start_is_rebuilt,
+            a_corrupted_leader_is_rebuilt,
+            a_diverged_member_is_rebuilt,
+            one_member_survives_a_kill,
+            five_members_survive_two_faults_at_once,
+            a_deleted_resource_comes_back_with_its_data,
+            a_changed_spec_rolls_the_members,
+            two_lost_volumes_are_a_lost_quorum,
+            three_lost_volumes_found_nothing,
+            a_paused_manager_repairs_nothing,
+            a_thawed_leader_serves_nothing_stale,
+            etcdctl_gets_in_only_with_a_client_certificate,
+            a_bad_spec_is_refused_by_field
+        }
+        $crate::test_every_scenario! { $alone => a_rebuild_outlives_its_manager }
+    };
+    ($open:path => $($scenario:ident),+) => {$(
+        #[tokio::test]
+        async fn $scenario() -> anyhow::Result<()> {
+            $crate::bed::Bed::run($open().await?, $crate::scenarios::$scenario).await
+        }
+    )+};
+}

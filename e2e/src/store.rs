@@ -1,0 +1,177 @@
+//! A store in a test bed: what it says about itself, and what is expected of it after a fault.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+use futures::future::try_join_all;
+use quorate_access::Target;
+use quorate_admin::{Fault, Incarnation, Order, Report};
+use quorate_crds::Status;
+use quorate_harness::faults::Faults;
+use quorate_harness::member::MemberEndpoint;
+use quorate_harness::workload::{Mix, Workload};
+use serde_json::Value;
+
+use crate::bed::Bed;
+use crate::wait::until;
+
+const FAULT_SECONDS: u64 = 300;
+
+pub struct Store<'a, B: Bed> {
+    pub bed: &'a B,
+    pub target: Target,
+    pub faults: B::Faults,
+}
+
+/// Who filled each seat, at a moment when all was well.
+#[derive(Clone, Debug)]
+pub struct Roll {
+    pub seats: BTreeMap<String, Occupant>,
+    pub leader: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Occupant {
+    pub incarnation: Incarnation,
+    pub process: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Untouched,
+    /// A new process on the same disk.
+    Restarted,
+    /// A new incarnation.
+    Rebuilt,
+}
+
+impl Roll {
+    pub fn names(&self) -> Vec<&str> {
+        self.seats.keys().map(String::as_str).collect()
+    }
+
+    pub fn followers(&self) -> Vec<&str> {
+        self.names().into_iter().filter(|name| *name != self.leader).collect()
+    }
+
+    pub fn all(&self, fate: Fate) -> Vec<(&str, Fate)> {
+        self.names().into_iter().map(|name| (name, fate)).collect()
+    }
+
+    fn fate_since(&self, earlier: &Self, name: &str) -> Fate {
+        let (then, now) = (&earlier.seats[name], &self.seats[name]);
+        if then.incarnation != now.incarnation {
+            Fate::Rebuilt
+        } else if then.process != now.process {
+            Fate::Restarted
+        } else {
+            Fate::Untouched
+        }
+    }
+}
+
+impl<'a, B: Bed> Store<'a, B> {
+    /// Applies the spec and waits for `Ready`.
+    pub async fn found(bed: &'a B, spec: Value) -> Result<(Self, Roll)> {
+        let target = bed.apply(spec).await?;
+        let store = Self { bed, faults: bed.faults(&target), target };
+        let roll = store.ready().await?;
+        Ok((store, roll))
+    }
+
+    pub async fn workload(&self, mix: Mix) -> Result<Workload<MemberEndpoint>> {
+        let endpoints = MemberEndpoint::all(&self.target).await?;
+        Ok(Workload::start(endpoints, mix, fastrand::u64(..)).await?)
+    }
+
+    pub fn endpoint(&self, member: &str) -> MemberEndpoint {
+        MemberEndpoint { target: self.target.clone(), member: member.into() }
+    }
+
+    pub async fn inject(&self, member: &str, fault: Fault) -> Result<()> {
+        Ok(self.target.order(member, &Order::InjectFault { fault, seconds: FAULT_SECONDS }).await?)
+    }
+
+    /// Fails unless the status is about the present spec, and has the condition so.
+    pub async fn has_condition(&self, name: &str, holds: bool, reason: &str) -> Result<Status> {
+        let resource = self.target.resource().await?;
+        let status: Status = serde_json::from_value(resource["status"].clone())?;
+        let condition = status.condition(name).with_context(|| format!("no condition {name}"))?;
+        let is_current =
+            condition.observed_generation == resource["metadata"]["generation"].as_i64();
+        ensure!(
+            is_current && status.holds(name) == holds && condition.reason == reason,
+            "{condition:?}"
+        );
+        Ok(status)
+    }
+
+    pub async fn is_ready(&self) -> Result<Status> {
+        self.has_condition(Status::READY, true, "AllMembersHealthy").await
+    }
+
+    pub async fn ready(&self) -> Result<Roll> {
+        until("Ready", async || self.call_roll().await).await
+    }
+
+    /// Waits until the named members have met their fates and the store is `Ready`, and fails if
+    /// anything else has happened to any member.
+    pub async fn expect(&self, before: &Roll, fates: &[(&str, Fate)]) -> Result<Roll> {
+        let after = until("the repair", async || {
+            // This is much cheaper than a roll call, and a stale `Ready` does not get past it.
+            for (name, _) in fates {
+                let process = self.faults.process(name).await?;
+                ensure!(process != before.seats[*name].process, "{name} is the same process");
+            }
+            self.call_roll().await
+        })
+        .await?;
+        for name in before.names() {
+            let due = fates.iter().find(|(of, _)| *of == name).map_or(Fate::Untouched, |it| it.1);
+            let met = after.fate_since(before, name);
+            ensure!(met == due, "{name} should have been {due:?}, but was {met:?}");
+        }
+        Ok(after)
+    }
+
+    /// Waits for an Event with the reason, whose message has the words.
+    pub async fn expect_event(&self, reason: &str, words: &str) -> Result<()> {
+        until(&format!("the Event {reason}: {words}"), async || {
+            let events = self.bed.events().await?;
+            let is_it = |event: &str| event.contains(reason) && event.contains(words);
+            ensure!(events.lines().any(is_it), "there is none");
+            Ok(())
+        })
+        .await
+    }
+
+    pub async fn has_destroyed_nothing(&self) -> Result<()> {
+        let events = self.bed.events().await?;
+        ensure!(events.contains("MemberFounded"), "the Events are missing");
+        ensure!(!events.contains("MemberRevoked") && !events.contains("MemberWiped"), "{events}");
+        Ok(())
+    }
+
+    /// A status may be out of date, so the members are asked too.
+    async fn call_roll(&self) -> Result<Roll> {
+        let status = self.is_ready().await?;
+        ensure!(status.holds(Status::AVAILABLE) && status.holds(Status::CONSISTENT), "{status:?}");
+        let answers = status.members.iter().map(async |member| {
+            let process = self.faults.process(&member.name).await?;
+            let report = self.target.report(&member.name).await?;
+            let is_listed = member.incarnation == Some(report.incarnation.to_string());
+            ensure!(is_listed && is_serving(&report), "{} is {:?}", member.name, report.phase);
+            ensure!(member.leader == report.is_leader(), "the status has another leader");
+            Ok((member.name.clone(), Occupant { incarnation: report.incarnation, process }))
+        });
+        let seats = try_join_all(answers).await?.into_iter().collect();
+        let leader = status.members.iter().find(|member| member.leader).context("nobody leads")?;
+        Ok(Roll { seats, leader: leader.name.clone() })
+    }
+}
+
+fn is_serving(report: &Report) -> bool {
+    report.replica().is_some_and(|state| {
+        state.caught_up && state.leader.is_some() && state.membership.is_voter(report.incarnation)
+    })
+}

@@ -1,0 +1,127 @@
+//! Every scenario on kind, and what only Kubernetes has. `make test` sets the cluster up.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use quorate_crds::Status;
+use quorate_e2e::bed::{ApiWrites, Bed, KindBed, NAME, OPERATOR_NAMESPACE, RELEASE, manifest};
+use quorate_e2e::mishap::Mishap;
+use quorate_e2e::store::Store;
+use quorate_e2e::tools::{repository, tool};
+use quorate_e2e::wait::until;
+use quorate_harness::faults::output_of;
+use quorate_harness::workload::Mix;
+use serde_json::json;
+
+quorate_e2e::test_every_scenario!(KindBed::open, KindBed::open_alone);
+
+#[tokio::test]
+async fn pods_are_restricted_spread_and_behind_the_service() -> Result<()> {
+    let scenario = async |bed: &KindBed| {
+        let (store, _) = Store::found(bed, json!({})).await?;
+        let lax = bed.kubectl("run lax --image localhost/quorate:dev --dry-run=server").await;
+        ensure!(format!("{lax:?}").contains("restricted"), "the profile is not enforced: {lax:?}");
+
+        let pods = bed.list("pods").await?;
+        let nodes: BTreeSet<_> = pods.iter().map(|pod| pod["spec"]["nodeName"].as_str()).collect();
+        ensure!(nodes.len() == 3, "the members are on {nodes:?}");
+        ensure!(store.target.status().await?.holds(Status::SPREAD), "Spread does not hold");
+
+        until("the Service and the disruption budget to count every member", async || {
+            let slices = format!("endpointslices -l kubernetes.io/service-name={NAME}");
+            let slices = bed.list(&slices).await?;
+            let endpoints =
+                slices.iter().filter_map(|slice| slice["endpoints"].as_array()).flatten();
+            let ready = endpoints.filter(|it| it["conditions"]["ready"] == true).count();
+            ensure!(ready == 3, "{ready} endpoints are ready");
+            let budgets = bed.list("poddisruptionbudgets").await?;
+            let allowed: Vec<_> =
+                budgets.iter().map(|it| &it["status"]["disruptionsAllowed"]).collect();
+            ensure!(allowed == [1], "{allowed:?} disruptions are allowed");
+            Ok(())
+        })
+        .await?;
+
+        let refusal = bed.refusal(&manifest(NAME, json!({"storage": {"size": "9Gi"}}))).await?;
+        ensure!(refusal.contains("spec.storage.size cannot be changed"), "{refusal}");
+        Ok(())
+    };
+    KindBed::open().await?.run(scenario).await
+}
+
+#[tokio::test]
+async fn an_operator_at_rest_writes_nothing() -> Result<()> {
+    /// Several of the operator's passes over a ready resource.
+    const QUIET: Duration = Duration::from_secs(12);
+    let scenario = async |bed: &KindBed| {
+        let writes = ApiWrites::watch(bed).await?;
+        let (store, _) = Store::found(bed, json!({})).await?;
+        let workload = store.workload(Mix::ReadsAndWrites).await?;
+        // The namespaces of earlier tests may still be going away.
+        until("a quiet spell", async || {
+            let before = writes.total().await?;
+            tokio::time::sleep(QUIET).await;
+            let made = writes.total().await? - before;
+            ensure!(made == 0, "the operator made {made} writes in {QUIET:?}");
+            Ok(())
+        })
+        .await?;
+        workload.finish().await?;
+        Ok(())
+    };
+    KindBed::open_alone().await?.run(scenario).await
+}
+
+async fn helm(words: &str) -> Result<String> {
+    let mut command = tool("helm")?;
+    command.current_dir(repository()).args(["--namespace", OPERATOR_NAMESPACE]);
+    Ok(output_of(command.args(words.split(' '))).await?)
+}
+
+#[tokio::test]
+async fn helm_upgrade_and_uninstall_keep_the_definitions_and_the_data() -> Result<()> {
+    const DEFINITION: &str = "customresourcedefinition/paxosstores.quorate.dev";
+    let scenario = async |bed: &KindBed| {
+        let (store, roll) = Store::found(bed, json!({})).await?;
+        let workload = store.workload(Mix::ReadsAndWrites).await?;
+        let mut values = tempfile::NamedTempFile::new()?;
+        values.write_all(helm(&format!("get values {RELEASE} -o yaml")).await?.as_bytes())?;
+        let install = format!(
+            "upgrade --install --wait {RELEASE} charts/quorate -f {}",
+            values.path().display()
+        );
+
+        // The definition stands in for an older release's, which lacks a column.
+        let columns =
+            format!("get {DEFINITION} -o jsonpath={{..additionalPrinterColumns[*].name}}");
+        let all_columns = bed.kubectl(&columns).await?;
+        let older =
+            json!([{"op": "remove", "path": "/spec/versions/0/additionalPrinterColumns/0"}]);
+        bed.kubectl(&format!("patch {DEFINITION} --type json -p {older}")).await?;
+        ensure!(bed.kubectl(&columns).await? != all_columns, "the definition is unchanged");
+        helm(&install).await?;
+        ensure!(bed.kubectl(&columns).await? == all_columns, "the upgrade left the old definition");
+
+        helm(&format!("uninstall --wait {RELEASE}")).await?;
+        let without_operator = async {
+            until("the operator to go", async || {
+                let pods = bed.list(&format!("pods -n {OPERATOR_NAMESPACE}")).await?;
+                ensure!(pods.is_empty(), "it still has a pod");
+                Ok(())
+            })
+            .await?;
+            workload.await_progress(|_| true).await?;
+            store.expect(&roll, &[]).await
+        }
+        .await;
+        // The other tests need the operator back, whatever became of this one.
+        helm(&install).await?;
+
+        Mishap::LostVolume.befall(&store, &without_operator?, &roll.leader).await?;
+        workload.finish().await?;
+        Ok(())
+    };
+    KindBed::open_alone().await?.run(scenario).await
+}

@@ -1,0 +1,130 @@
+//! Slow scenarios, and long runs of random faults. `make soak` sets the cluster up.
+//!
+//! `QUORATE_SOAK` is the length of each random run, and `QUORATE_SEED` repeats its choice of faults.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use quorate_crds::Status;
+use quorate_e2e::bed::{Bed, KindBed, LocalBed};
+use quorate_e2e::mishap::Mishap;
+use quorate_e2e::store::{Fate, Store};
+use quorate_e2e::wait::until;
+use quorate_harness::faults::{Faults, Signal};
+use quorate_harness::load::{Load, Request};
+use quorate_harness::workload::{Consistency, Mix};
+use serde_json::json;
+
+const LENGTH_DEFAULT: &str = "10m";
+/// Repeated repairs of one member back off, so each round has a store of its own.
+const MISHAPS_PER_ROUND: usize = 4;
+
+async fn random_rounds<B: Bed>(open: impl AsyncFn() -> Result<B>) -> Result<()> {
+    let length = std::env::var("QUORATE_SOAK").unwrap_or(LENGTH_DEFAULT.into());
+    let end = Instant::now() + humantime::parse_duration(&length).context("QUORATE_SOAK")?;
+    let first = match std::env::var("QUORATE_SEED") {
+        Ok(seed) => seed.parse().context("QUORATE_SEED")?,
+        Err(_) => fastrand::u64(..1_000_000),
+    };
+    for seed in first.. {
+        let outcome = open().await?.run(async |bed| random_round(bed, seed).await).await;
+        outcome.with_context(|| format!("in the round of QUORATE_SEED={seed}"))?;
+        if Instant::now() > end {
+            break;
+        }
+    }
+    Ok(())
+}
+
+async fn random_round(bed: &impl Bed, seed: u64) -> Result<()> {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let replicas = [3, 3, 4, 5][rng.usize(..4)];
+    let mishaps = [(); MISHAPS_PER_ROUND].map(|()| Mishap::ALL[rng.usize(..Mishap::ALL.len())]);
+    eprintln!("seed {seed}: {replicas} members, {mishaps:?}");
+    let spec = json!({"replicas": replicas, "faultInjection": true});
+    let (store, mut roll) = Store::found(bed, spec).await?;
+    let mut ledgers = Vec::new();
+    for mishap in mishaps {
+        let workload = store.workload(mishap.mix()).await?;
+        let follower = roll.followers()[rng.usize(..replicas - 1)];
+        let victim = if rng.bool() { &roll.leader } else { follower };
+        let repaired = mishap.befall(&store, &roll, victim).await;
+        roll = repaired.with_context(|| format!("{victim} {mishap:?}"))?;
+        if rng.u8(..4) == 0 {
+            store.faults.signal(&roll.names(), Signal::SIGKILL).await?;
+            roll = store.expect(&roll, &roll.all(Fate::Restarted)).await?;
+        }
+        ledgers.push(workload.finish().await?.ledger);
+    }
+    for ledger in ledgers {
+        for name in roll.names() {
+            ledger.verify(&store.endpoint(name), Consistency::Linearizable).await?;
+        }
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn random_faults_locally() -> Result<()> {
+    random_rounds(LocalBed::open).await
+}
+
+#[tokio::test]
+async fn random_faults_on_kind() -> Result<()> {
+    random_rounds(KindBed::open).await
+}
+
+/// There is enough data for snapshots and log truncation, and more keeps coming.
+#[tokio::test]
+async fn a_large_busy_store_is_rebuilt_and_recovers_from_its_snapshots() -> Result<()> {
+    let scenario = async |bed: &LocalBed| {
+        let (store, roll) = Store::found(bed, json!({"historyRetention": "1s"})).await?;
+        let workload = store.workload(Mix::ReadsAndWrites).await?;
+        let load = Load { clients: 16, connections: 2, keys: 20_000, value_bytes: 4096 };
+        let (leader, victim) = ([store.endpoint(&roll.leader)], roll.followers()[0]);
+        until("a snapshot", async || {
+            load.fill(&leader).await?;
+            Ok(store.faults.in_volume(victim, "ls snapshot-*").await?)
+        })
+        .await?;
+        let busy = load.run(&leader, Request::Put, Duration::from_secs(10));
+        let (written, roll) = tokio::join!(busy, Mishap::LostVolume.befall(&store, &roll, victim));
+        let (_, roll) = (written?, roll?);
+
+        store.faults.signal(&roll.names(), Signal::SIGKILL).await?;
+        store.expect(&roll, &roll.all(Fate::Restarted)).await?;
+        workload.finish().await?;
+        load.run(&[store.endpoint(victim)], Request::Get, Duration::from_secs(1)).await?;
+        Ok(())
+    };
+    LocalBed::open().await?.run(scenario).await
+}
+
+#[tokio::test]
+async fn rebuilds_of_one_member_back_off_and_then_halt() -> Result<()> {
+    let scenario = async |bed: &LocalBed| {
+        let (store, mut roll) = Store::found(bed, json!({})).await?;
+        let workload = store.workload(Mix::ReadsAndWrites).await?;
+        let victim = roll.followers()[0].to_owned();
+        let is_held_back = async |reason| store.has_condition(Status::READY, false, reason).await;
+        for rebuild in 1..=5 {
+            store.faults.lose_volumes(&[&victim]).await?;
+            if rebuild > 2 {
+                until("a back-off", async || is_held_back("RebuildBackOff").await).await?;
+            }
+            roll = store.expect(&roll, &[(&victim, Fate::Rebuilt)]).await?;
+        }
+        store.faults.lose_volumes(&[&victim]).await?;
+        let status = until("a halt", async || is_held_back("RebuildHalted").await).await?;
+        ensure!(status.holds(Status::AVAILABLE), "{status:?}");
+
+        // As the condition's message advises.
+        bed.apply(json!({"paused": true})).await?;
+        until("the pause", async || is_held_back("Paused").await).await?;
+        bed.apply(json!({"paused": false})).await?;
+        store.expect(&roll, &[(&victim, Fate::Rebuilt)]).await?;
+        workload.finish().await?;
+        Ok(())
+    };
+    LocalBed::open().await?.run(scenario).await
+}
