@@ -1,6 +1,7 @@
 //! The contents of one tree node.
 
-pub(super) const CAPACITY: usize = 48;
+const HEADS_PER_LINE: usize = 8;
+pub(super) const CAPACITY: usize = 6 * HEADS_PER_LINE;
 const MAX_PREFIX_BYTES: usize = 80;
 /// Nodes grow by this many items at a time; doubling would waste up to half of the index.
 const GROWTH: usize = 4;
@@ -54,7 +55,10 @@ impl<T: Keyed> Sorted<T> {
         }
         let wanted = head(key, self.prefix_length);
         // Unlike a binary search, this asks for all of the cache lines at once.
-        let first = self.heads.iter().filter(|&&head| head < wanted).count();
+        let (lines, _) = self.heads.as_chunks::<HEADS_PER_LINE>();
+        let line = lines[1..].iter().filter(|line| line[0] < wanted).count();
+        let first =
+            line * HEADS_PER_LINE + lines[line].iter().filter(|&&head| head < wanted).count();
         let rest = &self.heads[first..self.items.len()];
         let ties = rest.iter().take_while(|&&head| head == wanted).count();
         let found = self.items[first..first + ties].binary_search_by(|item| item.key().cmp(key));
