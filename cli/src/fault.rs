@@ -11,10 +11,6 @@ pub async fn inject(target: &Target, member: &str, fault: Fault, lasting: Durati
     let seconds = lasting.as_secs();
     ensure!(seconds > 0 && lasting.subsec_nanos() == 0, "--for takes whole seconds, at least one");
     target.member(member).await?;
-    if let Fault::Cut(other) = &fault {
-        target.member(other).await?;
-        ensure!(other != member, "{member} cannot be cut from itself");
-    }
     let order = Order::InjectFault { fault: fault.clone(), seconds };
     target
         .order(member, &order)

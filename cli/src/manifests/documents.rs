@@ -9,8 +9,9 @@ use serde_yaml::Value as Yaml;
 pub fn parse(bytes: &[u8]) -> Result<Vec<Value>> {
     let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
     // Several JSON objects in a row are not YAML, nor are JSON's surrogate escapes.
-    if let Ok(documents) = serde_json::Deserializer::from_str(&text).into_iter().collect() {
-        return Ok(documents);
+    let json = serde_json::Deserializer::from_str(&text).into_iter();
+    if let Ok(documents) = json.collect::<Result<Vec<Yaml>, _>>() {
+        return documents.into_iter().map(to_json).collect();
     }
     let documents = serde_yaml::Deserializer::from_str(&text);
     documents.map(|document| to_json(Yaml::deserialize(document)?)).collect()
@@ -21,8 +22,13 @@ fn to_json(yaml: Yaml) -> Result<Value> {
         Yaml::Sequence(items) => items.into_iter().map(to_json).collect::<Result<_>>()?,
         Yaml::Mapping(entries) => to_object(entries)?,
         Yaml::Tagged(tagged) => to_json(tagged.value)?,
-        // JSON would make it null, which means "use the default".
-        Yaml::Number(number) if !number.is_finite() => Value::String(number.to_string()),
+        Yaml::Number(number) if number.is_f64() => match number.as_f64() {
+            // Kubernetes takes `cpu: 2.0` as 2.
+            Some(whole) if whole == whole as i64 as f64 => Value::from(whole as i64),
+            Some(fraction) if fraction.is_finite() => Value::from(fraction),
+            // JSON would make it null, which means "use the default".
+            _ => Value::String(number.to_string()),
+        },
         scalar => serde_json::to_value(scalar)?,
     })
 }
@@ -73,6 +79,13 @@ mod tests {
     fn json_objects_may_follow_each_other() {
         let documents = parse(b"{\n\t\"a\": \"\\ud83d\\ude00\"\n}\n{\"b\": 2}").unwrap();
         assert_eq!(documents, [json!({"a": "😀"}), json!({"b": 2})]);
+    }
+
+    #[test]
+    fn a_whole_number_may_have_a_point() {
+        for text in ["- 2.0\n- 0.5", "[2.0, 0.5]"] {
+            assert_eq!(parse(text.as_bytes()).unwrap(), [json!([2, 0.5])]);
+        }
     }
 
     #[test]

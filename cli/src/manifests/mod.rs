@@ -86,5 +86,11 @@ fn admit_one<K: Kind>(object: &Value, folder: &RunFolder) -> Result<K> {
 
 fn title(object: &Value) -> String {
     let words = [&object["kind"], &object["metadata"]["name"]];
-    words.into_iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" ")
+    words
+        .into_iter()
+        .filter_map(Value::as_str)
+        .collect::<Vec<_>>()
+        .join(" ")
+        .escape_debug()
+        .to_string()
 }

@@ -1,0 +1,7 @@
+//! The CLI as a user meets it: real binaries, real nodes, loopback only.
+
+mod commands;
+mod edits;
+mod lifecycle;
+mod manifests;
+mod sandbox;
