@@ -1,5 +1,5 @@
-//! The same seeded requests go to a real etcd 3.5, found on `PATH`, and to our KV service. Every
-//! reply and every error must be the same.
+//! The same seeded requests go to a real etcd 3.5 and to our KV service. Every reply and every
+//! error must be the same.
 
 #[path = "../../node/api/tests/api/grpc_client.rs"]
 mod grpc_client;
@@ -8,11 +8,8 @@ mod random;
 #[path = "../../node/api/tests/api/server.rs"]
 mod server;
 
-use std::net::{SocketAddr, TcpListener};
-use std::process::Stdio;
-use std::time::Duration;
-
 use grpc_client::Client;
+use quorate_e2e::etcd::EtcdCluster;
 use quorate_services::kv::pb::request_op::Request as Op;
 use quorate_services::kv::{Command, Error, Query, Response, pb};
 use random::{Request, Requests};
@@ -22,39 +19,12 @@ const REQUESTS_PER_SEED: usize = 10_000;
 /// etcd's sort keeps ties in key order only up to this many keys.
 const MAX_KEYS: usize = 12;
 
-struct Etcd {
-    client: Client,
-    _process: tokio::process::Child,
-    _data: tempfile::TempDir,
-}
-
-impl Etcd {
-    async fn start() -> Self {
-        let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-        let [client, peer]: [SocketAddr; 2] = listeners.map(|port| port.local_addr().unwrap());
-        let data = tempfile::tempdir().unwrap();
-        let mut process = tokio::process::Command::new("etcd")
-            .arg(format!("--data-dir={}", data.path().display()))
-            .arg(format!("--listen-client-urls=http://{client}"))
-            .arg(format!("--advertise-client-urls=http://{client}"))
-            .arg(format!("--listen-peer-urls=http://{peer}"))
-            .arg(format!("--initial-advertise-peer-urls=http://{peer}"))
-            .arg(format!("--initial-cluster=default=http://{peer}"))
-            .args(["--unsafe-no-fsync", "--log-level=panic"])
-            .stdout(Stdio::null())
-            .kill_on_drop(true)
-            .spawn()
-            .expect("etcd 3.5 must be on PATH; e2e/tools.sh installs it");
-        loop {
-            assert_eq!(process.try_wait().unwrap(), None, "etcd exited");
-            if let Ok(client) = Client::connect(client).await
-                && client.call::<()>("Txn", ()).await.is_ok()
-            {
-                return Self { client, _process: process, _data: data };
-            }
-            tokio::time::sleep(Duration::from_millis(50)).await;
-        }
-    }
+/// etcd, a client of it, and a client of our service.
+async fn start() -> (EtcdCluster, Client, Client) {
+    let cluster = EtcdCluster::start(1).await.unwrap();
+    let etcd = Client::connect(cluster.members[0].address).await.unwrap();
+    let ours = Client::connect(server::Server::start().await.address).await.unwrap();
+    (cluster, etcd, ours)
 }
 
 async fn send(client: &Client, request: &Request) -> Result<Response, (Code, String)> {
@@ -104,15 +74,14 @@ fn is_unchecked_by_etcd(request: &Request) -> bool {
 }
 
 async fn compare(seed: u64, keys: usize) {
-    let etcd = Etcd::start().await;
-    let ours = Client::connect(server::Server::start().await.address).await.unwrap();
+    let (_cluster, etcd, ours) = start().await;
     let mut requests = Requests { rng: fastrand::Rng::with_seed(seed), keys, revision: 1 };
     for step in 0..REQUESTS_PER_SEED {
         let request = requests.generate();
         if is_unchecked_by_etcd(&request) {
             continue;
         }
-        let (expected, actual) = tokio::join!(send(&etcd.client, &request), send(&ours, &request));
+        let (expected, actual) = tokio::join!(send(&etcd, &request), send(&ours, &request));
         assert_eq!(actual, expected, "seed {seed}, step {step}: {request:?}");
         if let Ok(mut response) = expected {
             requests.revision = response.header_mut().revision;
@@ -132,8 +101,7 @@ async fn replies_match_on_many_keys() {
 
 #[tokio::test]
 async fn limits_match() {
-    let etcd = Etcd::start().await;
-    let ours = Client::connect(server::Server::start().await.address).await.unwrap();
+    let (_cluster, etcd, ours) = start().await;
     let put = |bytes| pb::PutRequest {
         key: "k".into(),
         value: vec![0; bytes].into(),
@@ -152,6 +120,6 @@ async fn limits_match() {
         Command::Txn(txn(vec![txn(reads(128)).into()])),
     ] {
         let request = Request::Command(command);
-        assert_eq!(send(&ours, &request).await, send(&etcd.client, &request).await);
+        assert_eq!(send(&ours, &request).await, send(&etcd, &request).await);
     }
 }
