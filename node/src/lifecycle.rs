@@ -19,10 +19,10 @@ use tracing::{error, info};
 use crate::certificates::Certifier;
 use crate::disk::{self, Folder, LogQueue, LogWriter};
 use crate::metrics::Metrics;
-use crate::node::{INPUTS_MAX, Input, Node, Stage, phase_after};
+use crate::node::{INPUTS_MAX, Input, Node, Stage};
 use crate::servers::{self, ClientApi, Clients};
 use crate::work_loop::WorkLoop;
-use crate::{Options, peers};
+use crate::{Options, fatal, peers};
 
 /// Shorter than the grace that a platform gives before it kills.
 const STOP_DEADLINE: Duration = Duration::from_secs(2);
@@ -86,7 +86,10 @@ async fn work_until_failure<P, S>(
 {
     let Err(failure) = work::<P, S>(&node, claim, inputs, log_queue).await;
     error!("not serving or voting: {failure}");
-    node.stage.send_replace(Stage::Idle(phase_after(failure)));
+    let phase = failure
+        .into_phase()
+        .unwrap_or_else(|error| fatal(format_args!("the data folder failed: {error}")));
+    node.stage.send_replace(Stage::Idle(phase));
 }
 
 async fn work<P, S>(

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use bytes::Bytes;
-use quorate_admin::{Digest, Medium, Phase, ReplicaReport, Report, Settings};
+use quorate_admin::{Digest, Phase, ReplicaReport, Report, Settings};
 use quorate_api::{Consistency, Unavailable};
 use quorate_protocols::{Incarnation, Membership, Slot, Status};
 use quorate_replica::Image;
@@ -14,12 +14,12 @@ use quorate_services::StateMachine;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::timeout;
 
+use crate::Options;
 use crate::certificates::Certifier;
 use crate::disk::{Folder, LogWriter};
 use crate::faults::Faults;
 use crate::metrics::Metrics;
 use crate::peers::Links;
-use crate::{Options, fatal};
 
 pub const INPUTS_MAX: usize = 32_768;
 /// A work loop that takes longer than this to answer is stuck.
@@ -139,19 +139,4 @@ impl<S: StateMachine> Node<S> {
     pub async fn fail(&self, error: StorageError) {
         self.tell(Input::Fail(error)).await;
     }
-}
-
-/// Ends the process for a failure that a rebuild would not cure, such as a full disk.
-pub fn phase_after(error: StorageError) -> Phase {
-    const EIO: i32 = 5;
-    let (medium, detail) = match error {
-        StorageError::Foreign(detail) => return Phase::Foreign { detail },
-        StorageError::Damaged(detail) => (Medium::Disk, detail),
-        StorageError::Memory(damage) => (Medium::Memory, damage.0),
-        StorageError::Io(error) if error.raw_os_error() == Some(EIO) => {
-            (Medium::Disk, error.to_string())
-        }
-        StorageError::Io(error) => fatal(format_args!("the data folder failed: {error}")),
-    };
-    Phase::Damaged { medium, detail }
 }

@@ -14,6 +14,7 @@ use std::io;
 pub use disk::{Disk, DiskFile};
 pub use log::{Append, Log, LogDone, LogTask};
 pub use owner::Owner;
+use quorate_admin::{Medium, Phase};
 use quorate_services::Damage;
 pub use snapshot::{SavedSnapshot, save_snapshot};
 pub use verify::verify;
@@ -32,6 +33,24 @@ pub enum StorageError {
     /// After a failed write or sync nothing is known about the disk, so the process must end.
     #[error(transparent)]
     Io(#[from] io::Error),
+}
+
+impl StorageError {
+    /// What the member should report. A failure that a rebuild would not cure, such as a full disk,
+    /// is given back, and the process must end.
+    pub fn into_phase(self) -> io::Result<Phase> {
+        const EIO: i32 = 5;
+        let (medium, detail) = match self {
+            Self::Foreign(detail) => return Ok(Phase::Foreign { detail }),
+            Self::Damaged(detail) => (Medium::Disk, detail),
+            Self::Memory(damage) => (Medium::Memory, damage.0),
+            Self::Io(error) if error.raw_os_error() == Some(EIO) => {
+                (Medium::Disk, error.to_string())
+            }
+            Self::Io(error) => return Err(error),
+        };
+        Ok(Phase::Damaged { medium, detail })
+    }
 }
 
 /// Opens a file that must exist.

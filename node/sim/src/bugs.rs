@@ -1,0 +1,71 @@
+//! Bugs to plant, to show that the simulator would catch them. Each is made from outside, by
+//! changing what the real code is told or what becomes of its output, so none of them ships.
+
+use quorate_protocols::Ballot;
+use quorate_protocols::paxos::{Message, Record};
+use quorate_replica::storage::LogTask;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Bug {
+    /// Acknowledge records before they are synced
+    AcknowledgeBeforeSync,
+    /// A new leader ignores the values that others have accepted
+    IgnoreAcceptedValues,
+    /// A new leader does not prefer the value of the highest ballot
+    IgnoreAcceptedBallots,
+    /// Promises are not written to the log
+    ForgetPromises,
+    /// Whoever believes that it leads answers reads from its own state
+    ReadWithoutQuorum,
+    /// New files are relied on without a sync of their folder
+    SkipFolderSync,
+    /// A blank disk is formatted with the incarnation of the one that was lost
+    ReuseIncarnation,
+}
+
+impl Bug {
+    pub(crate) fn on_message(self, bytes: &mut Vec<u8>) {
+        let Ok(Some(Message::Promise { ballot, first, mut accepted })) =
+            postcard::from_bytes(bytes)
+        else {
+            return;
+        };
+        match self {
+            Self::IgnoreAcceptedValues => accepted.clear(),
+            Self::IgnoreAcceptedBallots => {
+                accepted.iter_mut().for_each(|entry| entry.ballot = Ballot::default())
+            }
+            _ => {}
+        }
+        let promise = Some(Message::Promise { ballot, first, accepted });
+        *bytes = postcard::to_stdvec(&promise).expect("a message encodes");
+    }
+
+    /// Gives the number of an append to report as synced at once.
+    pub(crate) fn on_log(self, tasks: &mut [LogTask]) -> Option<u64> {
+        let appends = tasks.iter_mut().filter_map(|task| match task {
+            LogTask::Append(append) => Some(append),
+            _ => None,
+        });
+        match self {
+            Self::AcknowledgeBeforeSync => return appends.map(|append| append.number).max(),
+            Self::ForgetPromises => appends.for_each(|append| {
+                append.records = without_promises(&append.records);
+                append.second_copies.clear();
+            }),
+            _ => {}
+        }
+        None
+    }
+}
+
+fn without_promises(mut records: &[u8]) -> Vec<u8> {
+    let mut kept = Vec::new();
+    while let Ok((record, rest)) = postcard::take_from_bytes(records) {
+        if !matches!(record, Record::Promised(_)) {
+            kept.extend(&records[..records.len() - rest.len()]);
+        }
+        records = rest;
+    }
+    kept
+}

@@ -1,0 +1,129 @@
+//! Clients that use any member, and the history of what they saw.
+
+use std::time::Duration;
+
+use quorate_harness::history::{self, Call, Operation, Outcome, Value};
+use quorate_protocols::Ordering;
+use quorate_replica::Refusal;
+use quorate_services::kv;
+
+use crate::Bug;
+use crate::calls::{self, Request};
+use crate::checks::Failure;
+use crate::world::World;
+
+const CLIENTS: u32 = 5;
+/// The hot keys change this often, which keeps the checker's search small.
+const OPERATIONS_PER_GENERATION: usize = 400;
+const PATIENCE: Duration = Duration::from_millis(1500);
+
+/// An operation's place in the history.
+#[derive(Clone, Copy)]
+pub struct Ticket(usize);
+
+#[derive(Default)]
+pub struct Clients {
+    /// `None` was refused, and so certainly had no effect.
+    history: Vec<Option<Operation>>,
+    pub completed: u64,
+    pub are_stopped: bool,
+    finished: u32,
+}
+
+impl Clients {
+    pub fn are_idle(&self) -> bool {
+        self.finished == CLIENTS
+    }
+
+    pub fn complete(
+        &mut self,
+        Ticket(index): Ticket,
+        reply: Result<kv::Reply, Refusal>,
+        at: Duration,
+    ) {
+        let entry = &mut self.history[index];
+        match reply {
+            Ok(reply) => {
+                let reply = calls::reply(&reply.expect("clients send only valid requests"));
+                let operation = entry.as_mut().expect("a refused request gets no reply");
+                assert_eq!(operation.outcome, Outcome::Unknown, "a request gets one reply");
+                operation.outcome = Outcome::Completed { at, reply };
+                self.completed += 1;
+            }
+            Err(Refusal::NotVoter | Refusal::Overloaded) => *entry = None,
+            Err(Refusal::TimedOut) => {}
+        }
+    }
+
+    /// The acknowledged writes to keys that are written only once.
+    pub fn ledger(&self) -> impl Iterator<Item = &str> {
+        let acknowledged = self.history.iter().flatten().filter(|op| op.completed().is_some());
+        acknowledged.map(|operation| &operation.key[..]).filter(|key| key.starts_with("ledger/"))
+    }
+
+    pub fn check_history(&self) -> Result<(), Failure> {
+        let history: Vec<Operation> = self.history.iter().flatten().cloned().collect();
+        history::check(&history)
+            .map_err(|violation| Failure::Linearizability(violation.to_string()))
+    }
+
+    fn is_pending(&self, Ticket(index): Ticket, now: Duration) -> bool {
+        let operation = self.history[index].as_ref();
+        operation.is_some_and(|op| op.completed().is_none() && now < op.invoked + PATIENCE)
+    }
+}
+
+impl<P: Ordering> World<P> {
+    pub fn start_clients(&mut self) {
+        (0..CLIENTS).for_each(|client| self.step_client(client, None));
+    }
+
+    fn step_client(&mut self, client: u32, mut awaited: Option<Ticket>) {
+        if !awaited.is_some_and(|ticket| self.clients.is_pending(ticket, self.now)) {
+            if self.clients.are_stopped {
+                self.clients.finished += 1;
+                return;
+            }
+            let seat = self.any_seat();
+            awaited = self.machines[seat].replica().is_some().then(|| self.invoke(client, seat));
+        }
+        let pause = self.millis(1..=60);
+        self.after(pause, move |world| world.step_client(client, awaited));
+    }
+
+    fn invoke(&mut self, client: u32, seat: usize) -> Ticket {
+        let index = self.clients.history.len();
+        let value = index as Value;
+        let mut key = format!("hot/{}/{}", index / OPERATIONS_PER_GENERATION, self.rng.u8(..2));
+        let call = match self.rng.u8(..12) {
+            0..5 => Call::Get,
+            5..7 => Call::Put(value),
+            7..9 => {
+                let mut earlier = self.clients.history.iter().rev().take(30).flatten();
+                let expected = earlier.find_map(|op| op.call.written().filter(|_| op.key == key));
+                Call::CompareAndSwap { expected, new: value }
+            }
+            9 => Call::Delete,
+            _ => {
+                key = format!("ledger/{index}");
+                Call::Put(value)
+            }
+        };
+        let (ticket, request) = (Ticket(index), calls::request(key.clone().into(), call));
+        let (invoked, outcome) = (self.now, Outcome::Unknown);
+        self.clients.history.push(Some(Operation { client, key, call, invoked, outcome }));
+        self.later_on(seat, Duration::ZERO, move |world| {
+            let trusts_itself = world.bug == Some(Bug::ReadWithoutQuorum) && world.leads(seat);
+            match request {
+                Request::Read(query) if trusts_itself => {
+                    world.try_turn(seat, |replica| replica.read_locally(query, ticket))
+                }
+                Request::Read(query) => world.turn(seat, |replica| replica.read(query, ticket)),
+                Request::Write(command) => {
+                    world.turn(seat, |replica| replica.submit(command.encode(), ticket))
+                }
+            }
+        });
+        ticket
+    }
+}

@@ -1,0 +1,149 @@
+//! The real replica manager, on a platform that serves it badly: reports go missing, steps are
+//! carried out late, and its host dies between storing the record and acting.
+
+use std::time::Duration;
+
+use quorate_admin::{
+    Certified, Order, Phase, RULES_VERSION, Report, Settings, Verdict, compare_digests,
+};
+use quorate_manager::{Action, Health, Observation, Process, Record, Seat, Step, plan};
+use quorate_protocols::Ordering;
+use quorate_replica::Image;
+
+use crate::SimDisk;
+use crate::world::World;
+
+const SETTINGS: Settings =
+    Settings { rules_version: RULES_VERSION, quota_bytes: 64 << 20, history_seconds: Some(2) };
+
+#[derive(Default)]
+pub struct Management {
+    record: Record,
+    latest: Option<(Duration, Health)>,
+}
+
+impl Management {
+    pub fn is_founded(&self) -> bool {
+        !self.record.founders.is_empty()
+    }
+
+    pub fn is_ready_since(&self, since: Duration) -> bool {
+        self.latest
+            .as_ref()
+            .is_some_and(|(at, health)| *at > since && health.ready.holds == Some(true))
+    }
+
+    pub fn describe(&self) -> String {
+        let ready = self.latest.as_ref().map(|(_, health)| &health.ready);
+        ready.map_or(String::new(), |ready| format!("{}: {}", ready.reason, ready.message))
+    }
+}
+
+impl<P: Ordering> World<P> {
+    pub fn manage(&mut self) {
+        let plan = plan(&self.observe());
+        if plan.health.ready.holds == Some(true) {
+            for machine in &mut self.machines {
+                machine.impaired.take_if(|impaired| *impaired != machine.incarnation);
+            }
+        }
+        self.management = Management { record: plan.record, latest: Some((self.now, plan.health)) };
+        if let Some(action) = plan.action.filter(|_| !self.mishap(15)) {
+            let seat = self.machines.iter().position(|machine| machine.name == action.member);
+            let seat = seat.expect("the manager names a seat");
+            let longest = if self.mishap(15) { 5000 } else { 20 };
+            let (delay, disk) = (self.millis(0..=longest), self.machines[seat].disk.clone());
+            let generation = self.machines[seat].generation;
+            self.after(delay, move |world| world.carry_out(seat, action, generation, &disk));
+        }
+        let pause = self.millis(50..=300);
+        self.after(pause, Self::manage);
+    }
+
+    fn observe(&mut self) -> Observation {
+        let reports: Vec<_> = (0..self.machines.len()).map(|seat| self.report(seat)).collect();
+        let all: Vec<&Report> = reports.iter().flatten().collect();
+        let seats = self.machines.iter().zip(&reports).map(|(machine, report)| Seat {
+            name: machine.name.clone(),
+            address: String::new(),
+            process: (machine.process.as_ref()).map_or(Process::Waiting, |up| Process::Running {
+                since: up.started.as_secs() as i64,
+            }),
+            outdated: false,
+            stale_token: false,
+            digest: report
+                .as_ref()
+                .map_or(Verdict::Unknown, |report| compare_digests(report, &all)),
+            report: report.clone(),
+        });
+        let (now, record) = (self.now.as_secs() as i64, self.management.record.clone());
+        Observation { now, paused: false, settings: SETTINGS, record, seats: seats.collect() }
+    }
+
+    fn report(&mut self, seat: usize) -> Option<Report> {
+        if self.mishap(10) || self.machines[seat].frozen_until > self.now {
+            return None;
+        }
+        let process = self.machines[seat].process.as_ref()?;
+        Some(Report {
+            name: process.owner.name.clone(),
+            incarnation: process.owner.incarnation,
+            phase: process
+                .state
+                .as_ref()
+                .map_or_else(Phase::clone, |up| Phase::Running(up.report())),
+            public_key: String::new(),
+            certified: Some(Certified { expires: i64::MAX, server_names: vec![] }),
+            faults: vec![],
+        })
+    }
+
+    /// `generation` and `disk` are as observed, and stand for the preconditions on a delete. An
+    /// order has none: it reaches whoever has the seat by then.
+    fn carry_out(&mut self, seat: usize, action: Action, generation: u64, disk: &SimDisk) {
+        let downtime = self.millis(10..=1000);
+        match action.step {
+            Step::Order(order) => self.obey(seat, order),
+            Step::Restart if self.machines[seat].generation == generation => {
+                self.crash(seat, false, downtime)
+            }
+            Step::Wipe if self.machines[seat].disk.is_same(disk) => {
+                self.check_wipe_is_safe(seat);
+                self.machines[seat].disk = SimDisk::default();
+                self.crash(seat, false, downtime);
+            }
+            Step::Restart | Step::Wipe => return,
+        }
+        self.checks.tally.note(action.reason, 1);
+    }
+
+    fn obey(&mut self, seat: usize, order: Order) {
+        let Some(process) = &mut self.machines[seat].process else { return };
+        let (me, is_blank) =
+            (process.owner.incarnation, matches!(process.state, Err(Phase::Blank { .. })));
+        match order {
+            Order::Found { founders }
+                if is_blank && founders.iter().any(|f| f.incarnation == me) =>
+            {
+                process.state = Err(Phase::Receiving);
+                self.install(seat, Image::genesis(founders));
+            }
+            Order::Transfer { donor, membership } if is_blank && membership.get(me).is_some() => {
+                process.state = Err(Phase::Receiving);
+                self.fetch(seat, donor);
+            }
+            Order::ChangeMembership { version, change } => self.turn(seat, |replica| {
+                let current = replica.membership();
+                if let Some(next) =
+                    current.after(&change).ok().filter(|_| current.version == version)
+                {
+                    replica.propose_membership(next);
+                }
+            }),
+            Order::Configure(settings) => {
+                self.turn(seat, |replica| replica.propose_settings(settings))
+            }
+            _ => {}
+        }
+    }
+}

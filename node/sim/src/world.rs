@@ -1,0 +1,157 @@
+//! The clock, the queue of events, and the course of a run.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use fastrand::Rng;
+use quorate_protocols::{Ordering, Retention};
+use quorate_replica::Limits;
+use quorate_services::StateMachine;
+
+use crate::Bug;
+use crate::checks::{Checks, Failure, Tally};
+use crate::clients::Clients;
+use crate::machine::Machine;
+use crate::management::Management;
+use crate::network::Network;
+
+const STORM: Duration = Duration::from_secs(40);
+/// Long enough for the manager's longest back-off.
+const HEALING_MAX: Duration = Duration::from_secs(900);
+
+type Event<P> = Box<dyn FnOnce(&mut World<P>)>;
+
+pub struct World<P: Ordering> {
+    pub rng: Rng,
+    pub now: Duration,
+    /// By time, then by order of scheduling.
+    events: BTreeMap<(Duration, u64), Event<P>>,
+    scheduled: u64,
+    pub bug: Option<Bug>,
+    pub is_stormy: bool,
+    pub limits: Limits,
+    /// The usual time of a sync, in microseconds.
+    pub sync_micros: RangeInclusive<u64>,
+    pub machines: Vec<Machine<P>>,
+    pub network: Network,
+    pub clients: Clients,
+    pub management: Management,
+    pub checks: Checks,
+}
+
+impl<P: Ordering> World<P> {
+    /// Each seed has its own size and climate, since no one mix of faults finds every bug.
+    pub fn new(seed: u64, bug: Option<Bug>) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let size = pick(&mut rng, [1, 2, 3, 3, 3, 3, 4, 5, 5, 7]);
+        let bytes_max = pick(&mut rng, [500, 5_000, 1 << 20]);
+        Self {
+            limits: Limits {
+                retention: Retention { bytes_min: bytes_max / 4, bytes_max },
+                snapshot_after_bytes: pick(&mut rng, [2_000, 20_000, 1 << 20]),
+            },
+            sync_micros: pick(&mut rng, [50..=500, 500..=5_000, 2_000..=40_000]),
+            machines: (0..size).map(Machine::new).collect(),
+            network: Network::new(&mut rng),
+            rng,
+            now: Duration::ZERO,
+            events: BTreeMap::new(),
+            scheduled: 0,
+            bug,
+            is_stormy: true,
+            clients: Clients::default(),
+            management: Management::default(),
+            checks: Checks::default(),
+        }
+    }
+
+    pub fn run(mut self) -> Result<Tally, Failure> {
+        (0..self.machines.len()).for_each(|seat| self.boot(seat));
+        self.manage();
+        self.start_clients();
+        self.storm();
+        self.run_until("the end of the storm", |world| world.now >= STORM)?;
+
+        self.calm();
+        self.heal()?;
+        let completed = self.clients.completed;
+        self.run_until("service to resume", |world| world.clients.completed > completed + 100)?;
+        self.clients.are_stopped = true;
+        self.run_until("the last replies", |world| world.clients.are_idle())?;
+        self.heal()?;
+        self.diverge_one()?;
+
+        self.check_durability()?;
+        self.clients.check_history()?;
+        self.checks.tally.note("operations", self.clients.completed);
+        Ok(self.checks.tally)
+    }
+
+    fn heal(&mut self) -> Result<(), Failure> {
+        let since = self.now;
+        self.run_until("Ready", |world| world.management.is_ready_since(since))
+    }
+
+    /// It comes last, because until it is found a diverged member gives wrong answers.
+    fn diverge_one(&mut self) -> Result<(), Failure> {
+        let seat = self.any_seat();
+        if !self.may_impair(seat) {
+            return Ok(());
+        }
+        let diverged = self.machines[seat].incarnation;
+        if self.machines[seat]
+            .replica()
+            .is_some_and(|replica| replica.tamper(StateMachine::diverge))
+        {
+            self.checks.diverged = Some(diverged);
+            self.machines[seat].impair();
+            self.run_until("a rebuild", |world| world.machines[seat].incarnation != diverged)?;
+            self.heal()?;
+            self.checks.tally.note("divergences repaired", 1);
+        }
+        Ok(())
+    }
+
+    fn run_until(
+        &mut self,
+        goal: &'static str,
+        is_met: impl Fn(&Self) -> bool,
+    ) -> Result<(), Failure> {
+        let deadline = self.now + HEALING_MAX;
+        while !is_met(self) {
+            let ((at, _), event) = self.events.pop_first().expect("the manager never stops");
+            self.now = at;
+            event(self);
+            if let Some(failure) = self.checks.failure.take() {
+                return Err(failure);
+            }
+            if self.now > deadline {
+                return Err(Failure::Recovery { goal, state: self.management.describe() });
+            }
+        }
+        Ok(())
+    }
+
+    pub fn after(&mut self, delay: Duration, event: impl FnOnce(&mut Self) + 'static) {
+        self.scheduled += 1;
+        self.events.insert((self.now + delay, self.scheduled), Box::new(event));
+    }
+
+    pub fn millis(&mut self, range: RangeInclusive<u64>) -> Duration {
+        Duration::from_micros(self.rng.u64(range.start() * 1000..=range.end() * 1000))
+    }
+
+    /// Never true in the calm.
+    pub fn mishap(&mut self, percent: u8) -> bool {
+        self.is_stormy && self.rng.u8(..100) < percent
+    }
+
+    pub fn any_seat(&mut self) -> usize {
+        self.rng.u32(..self.machines.len() as u32) as usize
+    }
+}
+
+pub fn pick<T, const N: usize>(rng: &mut Rng, choices: [T; N]) -> T {
+    choices.into_iter().nth(rng.u32(..N as u32) as usize).expect("the index is in range")
+}

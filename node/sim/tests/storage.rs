@@ -1,0 +1,127 @@
+//! The log's recovery rules, case by case.
+
+use quorate_protocols::{Incarnation, Member};
+use quorate_replica::Image;
+use quorate_replica::storage::{
+    Append, Disk, Log, LogTask, Owner, StorageError, save_snapshot, verify,
+};
+use quorate_services::kv::Store;
+use quorate_sim::SimDisk;
+
+const ME: Incarnation = Incarnation(7);
+const SEGMENT: &str = "log-0000000001";
+const HEADER: usize = 16;
+
+fn owner(cluster: &str) -> Owner {
+    Owner { cluster: cluster.into(), name: "m0".into(), incarnation: ME, key: "".into() }
+}
+
+fn append(records: &str) -> LogTask {
+    LogTask::Append(Append { number: 1, records: records.into(), second_copies: vec![] })
+}
+
+/// A disk whose log has synced "one", "two" and "end", one at a time.
+fn written() -> (SimDisk, Log<SimDisk>) {
+    let disk = SimDisk::default();
+    owner("c").claim(&disk).unwrap();
+    let mut log = Log::open(disk.clone(), ME).unwrap();
+    ["one", "two", "end"].into_iter().for_each(|records| drop(log.run([append(records)]).unwrap()));
+    (disk, log)
+}
+
+fn reopen(disk: &SimDisk) -> Result<String, StorageError> {
+    owner("c").claim(disk)?;
+    let mut text = String::new();
+    Log::open(disk.clone(), ME)?.replay(|records| {
+        text.push_str(str::from_utf8(records).unwrap());
+        Ok(())
+    })?;
+    Ok(text)
+}
+
+fn is_damage<T>(outcome: Result<T, StorageError>) -> bool {
+    matches!(outcome, Err(StorageError::Damaged(_)))
+}
+
+#[test]
+fn a_power_cut_at_any_point_loses_only_the_unsynced_batch() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let (long, mut outcomes) = ("x".repeat(300), std::collections::BTreeSet::new());
+    for round in 0..200 {
+        let (disk, mut log) = written();
+        disk.fail_after(round % 2);
+        assert!(log.run([append(&long)]).is_err());
+        disk.cut_power(&mut rng);
+        outcomes.insert(reopen(&disk).unwrap());
+    }
+    assert_eq!(Vec::from_iter(outcomes), ["onetwoend".to_owned(), format!("onetwoend{long}")]);
+}
+
+#[test]
+fn any_changed_or_missing_byte_of_a_synced_batch_is_damage() {
+    for place in 0..3 * (HEADER + 3) {
+        let harms: [&dyn Fn(&mut Vec<u8>); 3] =
+            [&|bytes| bytes[place] ^= 1, &|bytes| bytes.truncate(place), &|bytes| {
+                bytes[place..].fill(0)
+            }];
+        for harm in harms {
+            let (disk, _log) = written();
+            disk.rot(SEGMENT, harm);
+            assert!(is_damage(verify(&disk, &owner("c"), &mut || {})), "running, at {place}");
+            assert!(is_damage(reopen(&disk)), "at {place}");
+        }
+    }
+}
+
+#[test]
+fn without_the_mark_a_later_batch_still_proves_damage() {
+    let (disk, _log) = written();
+    disk.remove("mark").unwrap();
+    disk.rot(SEGMENT, |bytes| bytes[2 * HEADER + 3] ^= 1);
+    assert!(is_damage(reopen(&disk)));
+}
+
+#[test]
+fn a_promise_survives_the_loss_of_the_final_batch() {
+    let (disk, mut log) = written();
+    log.run([LogTask::Append(Append {
+        number: 2,
+        records: "P".into(),
+        second_copies: "P".into(),
+    })])
+    .unwrap();
+    disk.remove("mark").unwrap();
+    disk.rot(SEGMENT, |bytes| bytes[5 * HEADER + 10] ^= 1);
+    assert_eq!(reopen(&disk).unwrap(), "onetwoendP");
+}
+
+#[test]
+fn a_missing_file_is_damage_and_never_a_blank_disk() {
+    for name in [SEGMENT, "manifest", "identity"] {
+        let (disk, _log) = written();
+        disk.remove(name).unwrap();
+        assert!(is_damage(reopen(&disk)), "without {name}");
+    }
+}
+
+#[test]
+fn another_clusters_disk_is_left_untouched() {
+    let (disk, _log) = written();
+    disk.fail_after(0);
+    assert!(matches!(owner("other").claim(&disk), Err(StorageError::Foreign(_))));
+}
+
+#[test]
+fn a_snapshot_frees_the_log_before_it_and_is_checked_itself() {
+    let (disk, mut log) = written();
+    let founder = Member { name: "m0".into(), incarnation: ME, address: "".into(), voter: true };
+    let saved = save_snapshot(&disk, &Image::<Store>::genesis(vec![founder]), 1).unwrap();
+    let tasks =
+        [LogTask::StartOver { after: 0 }, append("restated"), LogTask::Adopt(saved.clone())];
+    assert_eq!(log.run(tasks).unwrap().obsolete, [[SEGMENT]]);
+    assert_eq!(reopen(&disk).unwrap(), "restated");
+
+    assert!(verify(&disk, &owner("c"), &mut || {}).is_ok());
+    disk.rot(&saved.file, |bytes| bytes.truncate(bytes.len() - 8));
+    assert!(is_damage(verify(&disk, &owner("c"), &mut || {})));
+}

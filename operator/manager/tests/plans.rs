@@ -1,0 +1,246 @@
+//! What the manager does, and refuses to do, in each situation. The simulator runs whole repairs.
+
+use quorate_admin::{
+    Certified, Change, Incarnation, Medium, Member, Membership, Order, Phase, ReplicaReport,
+    Report, Settings, Usage, Verdict,
+};
+use quorate_manager::{MemberState, Observation, Process, Record, Seat, Step, plan};
+
+const SETTINGS: Settings = Settings { rules_version: 1, quota_bytes: 1, history_seconds: None };
+
+/// Members m0, m1, ... with incarnations 0, 1, ..., led by m0.
+struct Scene(Observation);
+
+impl Scene {
+    fn healthy(size: u64) -> Self {
+        let member = |n| Member {
+            name: format!("m{n}"),
+            incarnation: Incarnation(n),
+            address: "".into(),
+            voter: true,
+        };
+        let mut record = Record::default();
+        record.founders = (0..size).map(member).collect();
+        let state = ReplicaReport {
+            membership: Membership::founding(record.founders.clone()),
+            leader: Some(Incarnation(0)),
+            term: 1,
+            applied_index: 1,
+            caught_up: true,
+            digests: vec![],
+            silent: vec![],
+            settings: Some(SETTINGS),
+            usage: Usage::default(),
+        };
+        let seat = |founder: &Member| Seat {
+            name: founder.name.clone(),
+            address: "".into(),
+            process: Process::Running { since: 0 },
+            outdated: false,
+            stale_token: false,
+            digest: Verdict::Agrees,
+            report: Some(Report {
+                name: founder.name.clone(),
+                incarnation: founder.incarnation,
+                phase: Phase::Running(state.clone()),
+                public_key: "".into(),
+                certified: Some(Certified { expires: 0, server_names: vec![] }),
+                faults: vec![],
+            }),
+        };
+        let seats = record.founders.iter().map(seat).collect();
+        Self(Observation { now: 1000, paused: false, settings: SETTINGS, record, seats })
+    }
+
+    fn report(&mut self, seat: usize) -> &mut Report {
+        self.0.seats[seat].report.as_mut().unwrap()
+    }
+
+    fn states(&mut self) -> impl Iterator<Item = &mut ReplicaReport> {
+        let reports = self.0.seats.iter_mut().filter_map(|seat| seat.report.as_mut());
+        reports.filter_map(|report| match &mut report.phase {
+            Phase::Running(state) => Some(state),
+            _ => None,
+        })
+    }
+
+    fn stop(&mut self, seat: usize, phase: Phase) {
+        self.report(seat).phase = phase;
+        self.0.seats[seat].digest = Verdict::Unknown;
+    }
+
+    fn lose_disk(&mut self, seat: usize) {
+        self.stop(seat, Phase::Blank { failed_donors: vec![] });
+        self.report(seat).incarnation.0 += 100;
+    }
+
+    fn commit(&mut self, change: &Change) {
+        self.states().for_each(|state| state.membership = state.membership.after(change).unwrap());
+    }
+
+    /// Stores the record, and gives the action as `reason member`.
+    fn step(&mut self) -> String {
+        let plan = plan(&self.0);
+        self.0.record = plan.record;
+        let Some(action) = plan.action else { return "nothing".into() };
+        if let Step::Order(Order::ChangeMembership { change, .. }) = &action.step {
+            self.commit(change);
+        }
+        format!("{} {}", action.reason, action.member)
+    }
+
+    fn ready(&self) -> &'static str {
+        plan(&self.0).health.ready.reason
+    }
+
+    fn donor(&self) -> u64 {
+        match plan(&self.0).action.unwrap().step {
+            Step::Order(Order::Transfer { donor, .. }) => donor.0,
+            other => panic!("{other:?}"),
+        }
+    }
+}
+
+fn damaged(medium: Medium) -> Phase {
+    Phase::Damaged { medium, detail: "bad".into() }
+}
+
+#[test]
+fn a_healthy_cluster_is_left_alone() {
+    let scene = Scene::healthy(3);
+    let plan = plan(&scene.0);
+    assert_eq!(
+        (plan.action, &plan.record, plan.health.ready.holds),
+        (None, &scene.0.record, Some(true))
+    );
+}
+
+#[test]
+fn founding_waits_for_every_member_and_goes_on_record_first() {
+    let mut scene = Scene::healthy(3);
+    scene.0.record = Record::default();
+    (0..3).for_each(|seat| scene.lose_disk(seat));
+    let last = scene.0.seats[2].report.take();
+    assert_eq!((scene.step(), scene.0.record.founders.len()), ("nothing".into(), 0));
+    scene.0.seats[2].report = last;
+    assert_eq!((scene.step(), scene.0.record.founders.len()), ("MemberFounded m0".into(), 3));
+}
+
+#[test]
+fn a_foreign_disk_is_reported_and_never_touched() {
+    let mut scene = Scene::healthy(3);
+    scene.stop(1, Phase::Foreign { detail: "another cluster".into() });
+    assert_eq!(scene.step(), "nothing");
+    assert_eq!(plan(&scene.0).health.members[1].state, MemberState::Faulty);
+}
+
+#[test]
+fn a_lost_quorum_destroys_and_founds_nothing() {
+    for lost in [2, 3] {
+        let mut scene = Scene::healthy(3);
+        (0..lost).for_each(|seat| scene.lose_disk(seat));
+        scene.states().for_each(|state| state.leader = None);
+        assert_eq!((scene.step(), scene.ready()), ("nothing".into(), "QuorumLost"));
+    }
+}
+
+#[test]
+fn a_damaged_member_is_revoked_before_it_is_wiped_and_vouched_for_before_it_votes() {
+    let mut scene = Scene::healthy(3);
+    scene.stop(2, damaged(Medium::Disk));
+    assert_eq!([scene.step(), scene.step()], ["MemberRevoked m0", "MemberWiped m2"]);
+    scene.lose_disk(2);
+    assert_eq!([scene.step(), scene.step()], ["MemberAdmitted m0", "TransferStarted m2"]);
+
+    assert_eq!(scene.donor(), 1, "a follower is the first choice");
+    scene.stop(2, Phase::Blank { failed_donors: vec![Incarnation(1)] });
+    assert_eq!(scene.donor(), 0);
+
+    let running = scene.report(1).phase.clone();
+    scene.report(2).phase = running;
+    assert_eq!(scene.step(), "nothing");
+    scene.0.seats[2].digest = Verdict::Agrees;
+    assert_eq!((scene.step(), scene.ready()), ("MemberPromoted m0".into(), "AllMembersHealthy"));
+}
+
+#[test]
+fn nothing_is_revoked_without_a_healthy_quorum_that_agrees() {
+    let mut scene = Scene::healthy(3);
+    scene.lose_disk(2);
+    scene.0.seats[1].digest = Verdict::Disputed;
+    assert_eq!(scene.step(), "nothing");
+    assert_eq!(plan(&scene.0).health.consistent.reason, "NoAgreedDigest");
+}
+
+#[test]
+fn a_second_voter_is_not_revoked_before_the_first_is_promoted() {
+    let mut scene = Scene::healthy(5);
+    scene.stop(3, damaged(Medium::Disk));
+    scene.stop(4, damaged(Medium::Disk));
+    assert_eq!([scene.step(), scene.step()], ["MemberRevoked m0", "MemberWiped m3"]);
+    scene.0.seats[3].report = None;
+    assert_eq!(scene.step(), "nothing");
+}
+
+#[test]
+fn only_a_majority_of_peers_gets_a_member_restarted_and_not_twice_in_a_row() {
+    let mut scene = Scene::healthy(3);
+    scene.0.seats[2].report = None;
+    assert_eq!(scene.step(), "nothing", "the manager's own failure to reach it");
+    scene.states().next().unwrap().silent = vec![Incarnation(2)];
+    assert_eq!(scene.step(), "nothing", "one accusation");
+    scene.states().for_each(|state| state.silent = vec![Incarnation(2)]);
+    assert_eq!([scene.step(), scene.step()], ["MemberRestarted m2", "nothing"]);
+
+    scene.0.now += 60;
+    scene.0.seats[2].process = Process::Running { since: scene.0.now - 1 };
+    assert_eq!(scene.step(), "nothing", "it has only just started");
+}
+
+#[test]
+fn bad_memory_with_no_quorum_to_rebuild_from_is_reloaded_from_disk() {
+    let mut scene = Scene::healthy(1);
+    scene.stop(0, damaged(Medium::Memory));
+    assert_eq!(scene.step(), "MemberRestarted m0");
+}
+
+#[test]
+fn repeated_rebuilds_back_off_then_halt_until_a_person_pauses() {
+    let mut scene = Scene::healthy(3);
+    let mut rebuilds = 0;
+    while scene.ready() != "RebuildHalted" {
+        scene.lose_disk(2);
+        if scene.ready() == "RebuildBackOff" {
+            assert!(rebuilds >= 2);
+            assert_eq!(scene.step(), "nothing");
+            scene.0.now += 120;
+        }
+        if scene.step() == "MemberRevoked m0" {
+            assert_eq!(scene.step(), "MemberAdmitted m0");
+            let learner = scene.report(2).incarnation;
+            scene.commit(&Change::Promote(learner));
+            scene.report(2).phase = scene.report(1).phase.clone();
+            rebuilds += 1;
+        }
+    }
+    scene.0.now += 86_400;
+    assert_eq!((rebuilds, scene.step()), (5, "nothing".into()));
+    scene.0.paused = true;
+    assert_eq!((scene.step(), scene.ready()), ("nothing".into(), "Paused"));
+    scene.0.paused = false;
+    assert_eq!(scene.step(), "MemberRevoked m0");
+}
+
+#[test]
+fn an_update_takes_the_leader_last_and_waits_for_every_member() {
+    let mut scene = Scene::healthy(3);
+    scene.0.seats.iter_mut().for_each(|seat| seat.outdated = true);
+    assert_eq!(scene.step(), "MemberUpdated m1");
+    scene.0.seats[1].outdated = false;
+    let restarting = scene.0.seats[1].report.take();
+    assert_eq!(scene.step(), "nothing");
+    scene.0.seats[1].report = restarting;
+    assert_eq!(scene.step(), "MemberUpdated m2");
+    scene.0.seats[2].outdated = false;
+    assert_eq!(scene.step(), "MemberUpdated m0");
+}
