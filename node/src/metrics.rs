@@ -1,4 +1,4 @@
-//! What a node exports to Prometheus. `docs/operations.md` lists it.
+//! What a node exports to Prometheus. `docs/healing.md` lists it.
 
 use prometheus::core::Collector;
 use prometheus::{
