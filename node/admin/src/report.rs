@@ -55,12 +55,15 @@ pub struct ReplicaReport {
     pub leader: Option<Incarnation>,
     pub term: u64,
     pub applied_index: u64,
-    /// Since it started, it has applied everything that a leader said was committed.
+    /// Since it started, it has applied everything that a leader said was committed; and its
+    /// disk is not hung.
     pub caught_up: bool,
     /// Digests of the whole state at some recent log positions, newest first.
     pub digests: Vec<(u64, Digest)>,
     /// The members from which it has heard nothing for some seconds.
     pub silent: Vec<Incarnation>,
+    /// The newest version of the rules that its build can apply.
+    pub rules_version_max: u32,
     pub settings: Option<Settings>,
     pub usage: Usage,
 }

@@ -42,14 +42,22 @@ pub enum Value {
     Data(Bytes),
     /// In force from the next slot. It is dropped unless it directly follows the current version.
     Membership(Membership),
+    /// Fills a slot and changes nothing.
+    Nothing,
 }
 
 impl Value {
+    /// Whether it is a change of membership that `current` has not overtaken.
+    pub fn changes(&self, current: &Membership) -> bool {
+        matches!(self, Self::Membership(next) if next.version > current.version)
+    }
+
     /// Roughly the memory that it takes in a log, for the limits.
     pub fn size(&self) -> usize {
         96 + match self {
             Self::Data(data) => data.len(),
             Self::Membership(membership) => 128 * membership.members.len(),
+            Self::Nothing => 0,
         }
     }
 }

@@ -13,7 +13,7 @@ pub const TICK: Duration = Duration::from_millis(25);
 
 /// The network may lose, repeat, delay and reorder messages, but not forge them.
 pub trait Protocol: Sized + Send + 'static {
-    type Message: Serialize + DeserializeOwned + Send;
+    type Message: Serialize + DeserializeOwned + PartialEq + Send;
     /// What it keeps in the log.
     type Record: Serialize + DeserializeOwned + Send;
     /// What it tells the layer above.

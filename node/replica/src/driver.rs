@@ -8,6 +8,9 @@ use quorate_protocols::{Copies, Effects, Incarnation, Protocol};
 use crate::encode;
 use crate::storage::{Append, LogTask};
 
+/// Ten seconds.
+const HUNG_DISK_TICKS: u64 = 400;
+
 pub(crate) struct Driver<P: Protocol> {
     me: Incarnation,
     pub protocol: P,
@@ -15,6 +18,8 @@ pub(crate) struct Driver<P: Protocol> {
     /// Appends are numbered from 1.
     appended: u64,
     synced: u64,
+    /// For how long an append has waited with no sync ending.
+    stalled_ticks: u64,
     /// Each waits for the append of that number.
     held: VecDeque<(u64, Incarnation, P::Message)>,
 }
@@ -22,7 +27,15 @@ pub(crate) struct Driver<P: Protocol> {
 impl<P: Protocol> Driver<P> {
     pub fn new(me: Incarnation, protocol: P) -> Self {
         let effects = Effects::default();
-        Self { me, protocol, effects, appended: 0, synced: 0, held: VecDeque::new() }
+        Self {
+            me,
+            protocol,
+            effects,
+            appended: 0,
+            synced: 0,
+            stalled_ticks: 0,
+            held: VecDeque::new(),
+        }
     }
 
     pub fn run<T>(&mut self, call: impl FnOnce(&mut P, &mut Effects<P>) -> T) -> T {
@@ -41,7 +54,17 @@ impl<P: Protocol> Driver<P> {
         }
     }
 
+    pub fn tick(&mut self) {
+        self.stalled_ticks += u64::from(self.appended > self.synced);
+        self.run(P::tick);
+    }
+
+    pub fn is_disk_hung(&self) -> bool {
+        self.stalled_ticks >= HUNG_DISK_TICKS
+    }
+
     pub fn synced(&mut self, number: u64) {
+        self.stalled_ticks = 0;
         self.synced = self.synced.max(number);
         self.release();
     }
@@ -65,8 +88,14 @@ impl<P: Protocol> Driver<P> {
             self.appended += 1;
             log.push(LogTask::Append(append));
         }
-        let waiting = self.effects.messages_after_sync.drain(..);
-        self.held.extend(waiting.map(|(to, message)| (self.appended, to, message)));
+        for (to, message) in self.effects.messages_after_sync.drain(..) {
+            // Peers repeat their requests for as long as a sync takes.
+            let waiting = (self.appended, to, message);
+            let mut with_it = self.held.iter().rev().take_while(|held| held.0 == self.appended);
+            if !with_it.any(|held| *held == waiting) {
+                self.held.push_back(waiting);
+            }
+        }
         self.release();
         let ready = self.effects.messages.drain(..);
         messages.extend(ready.map(|(to, message)| (to, encode(&Some(message), Vec::new()))));

@@ -7,7 +7,7 @@ use quorate_admin::ReplicaReport;
 use quorate_protocols::{
     Event, Incarnation, Membership, Ordering, Retention, Sessions, Slot, Status, TICK, Value,
 };
-use quorate_services::{Damage, Digest, Settings, StateMachine};
+use quorate_services::{Damage, Digest, RULES_VERSION, Settings, StateMachine};
 
 use crate::digests::Digests;
 use crate::driver::Driver;
@@ -169,7 +169,7 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
 
     pub fn tick(&mut self) {
         self.ticks += 1;
-        self.driver.run(P::tick);
+        self.driver.tick();
         let mut expired = self.submissions.expire(self.ticks);
         expired.extend(std::iter::from_fn(|| Some(self.reads.pop_expired(self.ticks)?.1)));
         self.outbox
@@ -227,6 +227,10 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
             self.answer(query, waiter)?;
         }
         self.snapshot_if_due();
+        // Its vote is of no use, and silence is what makes its peers ask for a restart.
+        if self.driver.is_disk_hung() {
+            self.outbox.messages.clear();
+        }
         Ok(())
     }
 
@@ -253,6 +257,7 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
     fn apply(&mut self, slot: Slot, value: Value) -> Result<(), Damage> {
         assert_eq!(slot, self.applied + 1, "slots are applied in order");
         match value {
+            Value::Nothing => {}
             Value::Membership(membership) => {
                 self.sessions.keep_only(&membership);
                 self.membership = membership;
@@ -314,7 +319,8 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
 /// Looking at a replica. These hold only after a flush.
 impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
     pub fn status(&self) -> Status {
-        self.driver.protocol.status()
+        let status = self.driver.protocol.status();
+        Status { caught_up: status.caught_up && !self.driver.is_disk_hung(), ..status }
     }
 
     pub fn applied(&self) -> Slot {
@@ -350,6 +356,7 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
             caught_up,
             digests: self.digests.sample(),
             silent: silent.map(|(peer, _)| *peer).collect(),
+            rules_version_max: RULES_VERSION,
             settings: self.machine.settings(),
             usage: self.machine.usage(),
         }

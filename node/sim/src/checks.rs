@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use quorate_admin::{Digest, Incarnation, Membership, Phase};
+use quorate_harness::history::kv::{self as calls, Request};
 use quorate_harness::history::{Call, Reply};
 use quorate_protocols::{Ordering, Slot};
 use quorate_services::StateMachine;
 
-use crate::calls::{self, Request};
 use crate::world::World;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
+use quorate_harness::history::kv::{self as calls, Request};
 use quorate_harness::history::{self, Call, Operation, Outcome, Value};
 use quorate_protocols::Ordering;
 use quorate_replica::Refusal;
 use quorate_services::kv;
 
 use crate::Bug;
-use crate::calls::{self, Request};
 use crate::checks::Failure;
 use crate::world::World;
 

@@ -5,7 +5,6 @@
 //! last a divergence that only the manager can find.
 
 mod bugs;
-mod calls;
 mod checks;
 mod clients;
 mod disk;

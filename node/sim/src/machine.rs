@@ -184,6 +184,7 @@ impl<P: Ordering> World<P> {
         }
         let outbox = std::mem::take(&mut replica.outbox);
         self.check_agreement(seat, before);
+        self.ambush(seat, before);
         self.empty_outbox(seat, outbox);
     }
 

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use quorate_protocols::{Ordering, majority};
+use quorate_protocols::{Ordering, Slot, majority};
 use quorate_replica::storage::Disk;
 use quorate_services::StateMachine;
 
@@ -38,6 +38,24 @@ impl<P: Ordering> World<P> {
         let longest = pick(&mut self.rng, [30, 600, 2500]);
         let pause = self.millis(0..=longest);
         self.after(pause, Self::storm);
+    }
+
+    /// Cuts a leader off just as it commits for the first time in its term or membership, before it
+    /// can tell anyone, and lets earlier leaders back. Random faults seldom hit that moment, and
+    /// it is the one that tests recovery.
+    pub fn ambush(&mut self, seat: usize, applied_before: Slot) {
+        let leads = self.leads(seat);
+        let Some(replica) = self.machines[seat].replica() else { return };
+        let reign = (replica.status().term, replica.membership().version);
+        if leads && replica.applied() > applied_before && reign > self.last_reign {
+            self.last_reign = reign;
+            if self.mishap(self.ambush_percent) {
+                let duration = self.millis(300..=2000);
+                self.network.cuts.clear();
+                self.partition(seat, duration);
+                self.close_links(seat);
+            }
+        }
     }
 
     pub fn calm(&mut self) {

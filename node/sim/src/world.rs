@@ -30,6 +30,9 @@ pub struct World<P: Ordering> {
     scheduled: u64,
     pub bug: Option<Bug>,
     pub is_stormy: bool,
+    pub ambush_percent: u8,
+    /// The term and membership version of the last leader to commit.
+    pub last_reign: (u64, u64),
     pub limits: Limits,
     /// The usual time of a sync, in microseconds.
     pub sync_micros: RangeInclusive<u64>,
@@ -52,6 +55,8 @@ impl<P: Ordering> World<P> {
                 snapshot_after_bytes: pick(&mut rng, [2_000, 20_000, 1 << 20]),
             },
             sync_micros: pick(&mut rng, [50..=500, 500..=5_000, 2_000..=40_000]),
+            ambush_percent: pick(&mut rng, [0, 50, 90]),
+            last_reign: (0, 0),
             machines: (0..size).map(Machine::new).collect(),
             network: Network::new(&mut rng),
             rng,

@@ -105,6 +105,19 @@ fn a_missing_file_is_damage_and_never_a_blank_disk() {
 }
 
 #[test]
+fn an_unfinished_snapshot_is_removed_before_anything_is_written() {
+    let (disk, _log) = written();
+    disk.create("snapshot-unfinished").unwrap();
+    let files = disk.list().unwrap().len();
+    // Two syncs and one removal succeed, and then the disk is full.
+    disk.fail_after(3);
+    assert!(Log::open(disk.clone(), ME).is_err());
+    assert_eq!(disk.list().unwrap().len(), files - 1);
+    disk.crash_process();
+    assert_eq!(reopen(&disk).unwrap(), "onetwoend");
+}
+
+#[test]
 fn another_clusters_disk_is_left_untouched() {
     let (disk, _log) = written();
     disk.fail_after(0);

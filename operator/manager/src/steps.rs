@@ -1,6 +1,6 @@
 //! Choosing the one next step.
 
-use quorate_admin::{Change, Medium, Member, Membership, Order, Phase, Verdict, majority};
+use quorate_admin::{Change, Medium, Member, Membership, Order, Phase, Report, Verdict, majority};
 
 use crate::diagnosis::{Case, Cluster, Finding};
 use crate::record::Permit;
@@ -57,20 +57,21 @@ pub(crate) fn next(cluster: &Cluster, record: &mut Record) -> Next {
     for case in cluster.cases.iter().filter(|case| case.finding == Finding::Healthy) {
         record.note_healthy(case.name(), now);
     }
-    if let Some(action) = found(cluster, record).or_else(|| configure(cluster)) {
+    if let Some(action) = found(cluster, record) {
         return Next::Act(action);
     }
     if cluster.observation.paused {
         // Pausing is how a person says that they have looked into the repeated faults.
         record.forgive_all();
-        return Next::Rest;
+        return configure(cluster).map_or(Next::Rest, Next::Act);
     }
     if let Some(action) = restart(cluster, record).or_else(|| rejoin(cluster)) {
         return Next::Act(action);
     }
-    match revoke(cluster, record) {
-        Next::Rest => update(cluster).map_or(Next::Rest, Next::Act),
-        other => other,
+    match (revoke(cluster, record), configure(cluster)) {
+        (Next::Act(action), _) | (_, Some(action)) => Next::Act(action),
+        (Next::Rest, None) => update(cluster).map_or(Next::Rest, Next::Act),
+        (waiting, None) => waiting,
     }
 }
 
@@ -94,8 +95,14 @@ fn found(cluster: &Cluster, record: &mut Record) -> Option<Action> {
 }
 
 fn configure(cluster: &Cluster) -> Option<Action> {
-    let (leader, wanted) = (cluster.leader()?, cluster.observation.settings);
+    let (leader, mut wanted) = (cluster.leader()?, cluster.observation.settings);
     let in_force = leader.report()?.replica()?.settings;
+    // The rules move on once every member says that it knows the new ones, and never move back.
+    let present = in_force.map_or(1, |settings| settings.rules_version);
+    let known = cluster.cases.iter().map(|case| {
+        case.report().and_then(Report::replica).map_or(present, |state| state.rules_version_max)
+    });
+    wanted.rules_version = known.fold(wanted.rules_version, u32::min).max(present);
     (leader.finding == Finding::Healthy && in_force != Some(wanted)).then(|| {
         let history = wanted.history_seconds.map_or("while it fits".into(), |s| format!("{s} s"));
         let message =
@@ -129,11 +136,10 @@ fn restart(cluster: &Cluster, record: &mut Record) -> Option<Action> {
     })
 }
 
-/// Whether the voters that have found no damage are too few to elect a leader.
+/// Whether the voters that run are too few to elect a leader.
 fn is_alone(cluster: &Cluster) -> bool {
-    let is_intact = |case: &&Case| {
-        case.is_voter() && !case.has_lost_votes() && !matches!(case.finding, Finding::Damaged(..))
-    };
+    let is_intact =
+        |case: &&Case| case.is_voter() && case.report().and_then(Report::replica).is_some();
     let intact = cluster.cases.iter().filter(is_intact).count();
     cluster.membership.as_ref().is_some_and(|all| intact < majority(all.size))
 }

@@ -29,6 +29,7 @@ impl Scene {
             caught_up: true,
             digests: vec![],
             silent: vec![],
+            rules_version_max: 1,
             settings: Some(SETTINGS),
             usage: Usage::default(),
         };
@@ -202,6 +203,37 @@ fn bad_memory_with_no_quorum_to_rebuild_from_is_reloaded_from_disk() {
     let mut scene = Scene::healthy(1);
     scene.stop(0, damaged(Medium::Memory));
     assert_eq!(scene.step(), "MemberRestarted m0");
+
+    let mut scene = Scene::healthy(3);
+    scene.stop(1, damaged(Medium::Memory));
+    scene.0.seats[2].report = None;
+    scene.states().for_each(|state| state.leader = None);
+    assert_eq!(scene.step(), "MemberRestarted m1", "the third member is down");
+}
+
+#[test]
+fn the_rules_move_on_only_when_every_member_knows_the_new_ones() {
+    let mut scene = Scene::healthy(3);
+    scene.0.settings.rules_version = 2;
+    scene.states().take(2).for_each(|state| state.rules_version_max = 2);
+    assert_eq!(scene.step(), "nothing");
+    scene.states().for_each(|state| state.rules_version_max = 2);
+    let last = scene.0.seats[2].report.take();
+    assert_eq!(scene.step(), "nothing", "one has not said");
+    scene.0.seats[2].report = last;
+    assert_eq!(
+        plan(&scene.0).action.unwrap().step,
+        Step::Order(Order::Configure(scene.0.settings))
+    );
+}
+
+#[test]
+fn settings_that_do_not_take_hold_block_no_repair() {
+    let mut scene = Scene::healthy(3);
+    scene.0.settings.quota_bytes += 1;
+    assert_eq!(scene.step(), "Configured m0");
+    scene.lose_disk(2);
+    assert_eq!([scene.step(), scene.step()], ["MemberRevoked m0", "MemberAdmitted m0"]);
 }
 
 #[test]

@@ -93,8 +93,11 @@ impl<K: Kind> Cluster<'_, K> {
         let status =
             set.status.as_ref().filter(|it| it.observed_generation == set.metadata.generation);
         let revision = status.and_then(|status| status.update_revision.as_ref());
-        let outdated = (pod.as_ref().zip(revision))
-            .is_some_and(|(pod, revision)| pod.labels().get(REVISION_LABEL) != Some(revision));
+        // A pod keeps the token that it started with, and needs the current one to be certified.
+        let outdated = (pod.as_ref().zip(revision)).is_some_and(|(pod, revision)| {
+            pod.labels().get(REVISION_LABEL) != Some(revision)
+                || pod.creation_timestamp() < tokens.secret.creation_timestamp()
+        });
         Instance {
             peer_address: self.manifests().peer_address(&name),
             process: process(pod.as_deref()),

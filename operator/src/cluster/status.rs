@@ -67,6 +67,10 @@ fn news<'a>(old: &Status, new: &'a Status) -> BTreeMap<&'a str, (EventType, &'a 
     let event = |condition: &'a quorate_crds::Condition| {
         let type_ = match &*condition.status {
             "True" if condition.type_ == Status::READY => EventType::Normal,
+            // A cluster that is starting has no leader either.
+            "False" if condition.reason == "NoLeader" && !old.holds(Status::AVAILABLE) => {
+                return None;
+            }
             "False" if !QUIET_REASONS.contains(&&*condition.reason) => EventType::Warning,
             _ => return None,
         };
@@ -185,6 +189,15 @@ mod tests {
         };
         assert!(!is_crowded("a b c") && !is_crowded("a - -") && !is_crowded("a a b b c"));
         assert!(is_crowded("a") && is_crowded("a b a") && is_crowded("a a a b -"));
+    }
+
+    #[test]
+    fn only_a_cluster_that_served_is_said_to_have_lost_its_leader() {
+        let (mut serving, mut leaderless) = (Status::default(), Status::default());
+        serving.set_condition(Status::AVAILABLE, &Condition { holds: Some(true), ..fails("", "") });
+        leaderless.set_condition(Status::AVAILABLE, &fails("NoLeader", ""));
+        assert!(news(&Status::default(), &leaderless).is_empty());
+        assert!(news(&serving, &leaderless).contains_key("NoLeader"));
     }
 
     #[test]

@@ -3,6 +3,7 @@
 //! Nothing here touches a clock or the network, so the simulator uses it as well. Every key starts
 //! absent, and no two writes to one key may carry the same value.
 
+pub mod kv;
 mod register;
 #[cfg(test)]
 mod tests;

@@ -6,13 +6,13 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
-use quorate_services::kv::pb::compare::{CompareTarget, TargetUnion};
-use quorate_services::kv::pb::{self, response_op::Response};
+use quorate_services::kv::{Command, Query, Response};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Ledger, Mix, Tally};
 use crate::client::{Client, ClientError, Endpoint};
+use crate::history::kv::{self, Request};
 use crate::history::{Call, History, Operation, Outcome, Reply, Value};
 
 const HOT_KEYS: usize = 3;
@@ -23,8 +23,6 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
 /// Random, so that requests overlap in ever new ways; and not zero, to leave the members some CPU.
 const THINK_MILLIS_MAX: u64 = 12;
-/// Stands for bytes that no client wrote, so that the checker rejects them.
-const GARBAGE: Value = Value::MAX;
 
 pub(super) struct Shared {
     pub prefix: String,
@@ -129,48 +127,17 @@ async fn in_time<T>(request: impl Future<Output = Result<T, ClientError>>) -> Re
 }
 
 async fn perform(client: &mut Client, key: Bytes, call: Call) -> Result<Reply, ClientError> {
-    match call {
-        Call::Get => Ok(found(client.get(key).await?.as_ref())),
-        Call::Put(value) => client.put(key, encode(value)).await.map(|_| Reply::Written),
-        Call::Delete => client.delete(key).await.map(|_| Reply::Written),
-        Call::CompareAndSwap { expected, new } => {
-            let reply = client.txn(swap_or_read(key, expected, new)).await?;
-            match reply.responses.first().and_then(|first| first.response.as_ref()) {
-                Some(Response::ResponsePut(_)) if reply.succeeded => Ok(Reply::Written),
-                Some(Response::ResponseRange(read)) if !reply.succeeded => {
-                    Ok(found(read.kvs.first()))
-                }
-                _ => Ok(Reply::Found(Some(GARBAGE))),
-            }
+    Ok(kv::reply(&match kv::request(key, call) {
+        Request::Read(Query::Range(range)) => Response::Range(client.range(range).await?),
+        Request::Write(Command::Put(put)) => Response::Put(client.put(put.key, put.value).await?),
+        Request::Write(Command::DeleteRange(delete)) => {
+            Response::DeleteRange(client.delete(delete.key).await?)
         }
-    }
-}
-
-fn swap_or_read(key: Bytes, expected: Option<Value>, new: Value) -> pb::TxnRequest {
-    let (target, operand) = match expected {
-        Some(value) => (CompareTarget::Value, TargetUnion::Value(encode(value))),
-        None => (CompareTarget::Version, TargetUnion::Version(0)),
-    };
-    let is_equal = pb::Compare {
-        key: key.clone(),
-        target: target.into(),
-        target_union: Some(operand),
-        ..Default::default()
-    };
-    let put = pb::PutRequest { key: key.clone(), value: encode(new), ..Default::default() };
-    let read = pb::RangeRequest { key, ..Default::default() };
-    pb::TxnRequest {
-        compare: vec![is_equal],
-        success: vec![put.into()],
-        failure: vec![read.into()],
-    }
-}
-
-fn encode(value: Value) -> Bytes {
-    value.to_string().into()
-}
-
-fn found(entry: Option<&pb::KeyValue>) -> Reply {
-    let decode = |bytes| str::from_utf8(bytes).ok()?.parse().ok();
-    Reply::Found(entry.map(|entry| decode(&entry.value).unwrap_or(GARBAGE)))
+        Request::Read(Query::Txn(txn)) | Request::Write(Command::Txn(txn)) => {
+            Response::Txn(client.txn(txn).await?)
+        }
+        Request::Write(Command::Compact(_) | Command::Expire(_)) => {
+            unreachable!("no call compacts")
+        }
+    }))
 }

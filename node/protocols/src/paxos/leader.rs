@@ -63,8 +63,7 @@ impl Paxos {
 
     pub(super) fn propose_backlog(&mut self, out: &mut Out) {
         let newest = self.log.get(self.matched).filter(|_| self.matched > self.chosen);
-        let mut is_changing =
-            newest.is_some_and(|entry| matches!(entry.value, Value::Membership(_)));
+        let mut is_changing = newest.is_some_and(|entry| entry.value.changes(&self.membership));
         let Role::Proposer(proposer) = &mut self.role else { return };
         if proposer.preparation.is_some() || proposer.resigning_since.is_some() {
             return;

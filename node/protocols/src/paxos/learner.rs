@@ -17,9 +17,14 @@ impl Paxos {
     pub(super) fn announce_through(&mut self, slot: Slot, out: &mut Out) {
         while self.chosen < slot {
             self.chosen += 1;
-            let value = self.log.get(self.chosen).expect("a chosen slot is held").value.clone();
-            if let Value::Membership(membership) = &value {
-                self.membership = membership.clone();
+            let mut value = self.log.get(self.chosen).expect("a chosen slot is held").value.clone();
+            match &value {
+                Value::Membership(next) if value.changes(&self.membership) => {
+                    self.membership = next.clone();
+                }
+                // A later leader recovered it after another change had taken its version.
+                Value::Membership(_) => value = Value::Nothing,
+                Value::Data(_) | Value::Nothing => {}
             }
             out.emit(Event::Committed(self.chosen, value));
         }

@@ -73,8 +73,7 @@ impl Paxos {
         let Role::Proposer(proposer) = &mut self.role else { return };
         let mut values: Vec<Value> = recovered.into_iter().map(|entry| entry.value).collect();
         // What follows a membership belongs to other voters, and takes a phase 1 among them.
-        if let Some(change) = values.iter().position(|value| matches!(value, Value::Membership(_)))
-        {
+        if let Some(change) = values.iter().position(|value| value.changes(&self.membership)) {
             values.truncate(change + 1);
         }
         proposer.preparation = None;

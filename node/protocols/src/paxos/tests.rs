@@ -259,6 +259,26 @@ fn a_change_planned_on_an_old_membership_is_dropped() {
 }
 
 #[test]
+fn a_recovered_change_that_was_overtaken_changes_nothing() {
+    let mut cluster = Cluster::led_by_0(5);
+    let (stale, fresh) =
+        (cluster.after(Change::Revoke(id(3))), cluster.after(Change::Revoke(id(4))));
+    cluster.drops = isolates_0;
+    cluster.propose(0, data("lost"));
+    cluster.propose(0, stale);
+    cluster.tick(&[1, 2, 3, 4], ELECTION_TICKS);
+    cluster.propose(1, fresh.clone());
+
+    // Member 0 learns the first slot, and still holds its own second one when it leads again.
+    cluster.drops = |_, _, _| false;
+    cluster.tick(&[1, 2, 3], 2 * HEARTBEAT_TICKS);
+    cluster.on(0, |paxos, out| paxos.stand_above(paxos.promised, out));
+    cluster.propose(0, data("x"));
+    assert_eq!(cluster.committed(0), [fresh.clone(), Value::Nothing, data("x")]);
+    assert_eq!(Value::Membership(cluster.members[0].membership.clone()), fresh);
+}
+
+#[test]
 fn a_restart_keeps_the_promise_and_the_membership() {
     let mut cluster = Cluster::led_by_0(3);
     cluster.propose(0, cluster.after(Change::Revoke(id(2))));

@@ -61,16 +61,18 @@ impl<D: Disk> Log<D> {
             segment.recover(marked.bytes)?;
             manifest.closed.push(segment.extent());
         }
+        // Before any write, since these may be what has filled the disk. The sync makes sure that
+        // no older manifest, which may name them, comes back.
+        disk.sync_folder()?;
+        remove_unlisted(&disk, &manifest)?;
+
         manifest.closed.retain(|extent| extent.bytes > 0);
         let number = manifest.open.map_or(1, |open| open + 1);
         let segment = Segment::create(&disk, incarnation, number)?;
         (manifest.open, manifest.boot) = (Some(number), manifest.boot + 1);
         manifest.write(&disk)?;
 
-        let needed = manifest.files();
-        for name in disk.list()?.iter().filter(|name| holds_data(name) && !needed.contains(name)) {
-            disk.remove(name)?;
-        }
+        remove_unlisted(&disk, &manifest)?;
         let mark = disk.create(MARK_FILE)?;
         Ok(Self { disk, incarnation, manifest, segment, mark, started_over: None })
     }
@@ -162,4 +164,10 @@ impl<D: Disk> Log<D> {
         before.retain(|name| !needed.contains(name));
         Ok(before)
     }
+}
+
+fn remove_unlisted(disk: &impl Disk, manifest: &Manifest) -> io::Result<()> {
+    let needed = manifest.files();
+    let unlisted = |name: &&String| holds_data(name) && !needed.contains(name);
+    disk.list()?.iter().filter(unlisted).try_for_each(|name| disk.remove(name))
 }

@@ -1,10 +1,11 @@
 //! A history's calls as requests to the key-value store, and its responses as a history's replies.
 
 use bytes::Bytes;
-use quorate_harness::history::{Call, Reply, Value};
 use quorate_services::kv::pb::compare::{CompareTarget, TargetUnion};
 use quorate_services::kv::pb::{self, response_op};
 use quorate_services::kv::{Command, Query, Response};
+
+use super::{Call, Reply, Value};
 
 /// Stands for bytes that no client wrote, so that the checker rejects them.
 const GARBAGE: Value = Value::MAX;
