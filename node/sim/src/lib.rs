@@ -15,6 +15,11 @@ mod snapshots;
 mod storm;
 mod world;
 
+use std::num::NonZero;
+use std::ops::Range;
+use std::sync::Mutex;
+use std::thread;
+
 pub use bugs::Bug;
 pub use checks::{Failure, Tally};
 pub use disk::SimDisk;
@@ -22,4 +27,38 @@ use quorate_protocols::paxos::Paxos;
 
 pub fn simulate(seed: u64, bug: Option<Bug>) -> Result<Tally, Failure> {
     world::World::<Paxos>::new(seed, bug).run()
+}
+
+/// Runs the seeds on every core, and gives the sum of those that passed and the ones that did not.
+pub fn simulate_all(seeds: Range<u64>, bug: Option<Bug>) -> (Tally, Vec<(u64, Failure)>) {
+    let (queue, outcome) = (Mutex::new(seeds), Mutex::new((Tally::default(), Vec::new())));
+    let next = || queue.lock().expect("no run holds the lock").next();
+    let work = || {
+        while let Some(seed) = next() {
+            let _running = Running(seed);
+            let run = simulate(seed, bug);
+            let (total, failures) = &mut *outcome.lock().expect("no run holds the lock");
+            match run {
+                Ok(tally) => total.add(&tally),
+                Err(failure) => failures.push((seed, failure)),
+            }
+        }
+    };
+    thread::scope(|scope| {
+        for _ in 0..thread::available_parallelism().map_or(1, NonZero::get) {
+            scope.spawn(work);
+        }
+    });
+    outcome.into_inner().expect("no run holds the lock")
+}
+
+/// Names the seed when an assertion fails inside a run.
+struct Running(u64);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            eprintln!("replay with --seed {}", self.0);
+        }
+    }
 }

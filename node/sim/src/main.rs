@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use quorate_sim::{Bug, Tally, simulate};
+use quorate_sim::{Bug, simulate_all};
 
 /// Runs clusters through seeded storms of faults, and checks every guarantee.
 #[derive(Parser)]
@@ -17,30 +17,12 @@ struct Arguments {
     bug: Option<Bug>,
 }
 
-/// Names the seed when an assertion fails inside a run.
-struct Running(u64);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            eprintln!("replay with --seed {}", self.0);
-        }
-    }
-}
-
 fn main() -> ExitCode {
-    let Arguments { seed: first, seeds, bug } = Arguments::parse();
-    let (mut total, mut failures) = (Tally::default(), 0);
-    for seed in (first..).take(seeds as usize) {
-        let _running = Running(seed);
-        match simulate(seed, bug) {
-            Ok(tally) => total.add(&tally),
-            Err(failure) => {
-                println!("seed {seed}: {failure}");
-                failures += 1;
-            }
-        }
+    let Arguments { seed, seeds, bug } = Arguments::parse();
+    let (total, failures) = simulate_all(seed..seed.saturating_add(seeds), bug);
+    for (seed, failure) in &failures {
+        println!("seed {seed}: {failure}");
     }
-    println!("{total}{} passed, {failures} failed", seeds - failures);
-    if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    println!("{total}{} passed, {} failed", seeds - failures.len() as u64, failures.len());
+    if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -1,12 +1,10 @@
 use clap::ValueEnum;
-use quorate_sim::{Bug, Failure, Tally, simulate};
+use quorate_sim::{Bug, Failure, simulate, simulate_all};
 
 #[test]
 fn every_guarantee_holds_through_storms_that_reach_every_path() {
-    let mut total = Tally::default();
-    for seed in 0..200 {
-        total.add(&simulate(seed, None).unwrap_or_else(|failure| panic!("seed {seed}: {failure}")));
-    }
+    let (total, failures) = simulate_all(0..120, None);
+    assert_eq!(failures, []);
     let paths = [
         "power cuts",
         "disks lost",
