@@ -60,13 +60,13 @@ fn a_power_cut_at_any_point_loses_only_the_unsynced_batch() {
 #[test]
 fn any_changed_or_missing_byte_of_a_synced_batch_is_damage() {
     for place in 0..3 * (HEADER + 3) {
-        let harms: [&dyn Fn(&mut Vec<u8>); 3] =
-            [&|bytes| bytes[place] ^= 1, &|bytes| bytes.truncate(place), &|bytes| {
-                bytes[place..].fill(0)
-            }];
-        for harm in harms {
+        for harm in ["flip", "cut", "zero"] {
             let (disk, _log) = written();
-            disk.rot(SEGMENT, harm);
+            disk.rot(SEGMENT, |bytes| match harm {
+                "flip" => bytes[place] ^= 1,
+                "cut" => bytes.truncate(place),
+                _ => bytes[place..].fill(0),
+            });
             assert!(is_damage(verify(&disk, &owner("c"), &mut || {})), "running, at {place}");
             assert!(is_damage(reopen(&disk)), "at {place}");
         }
