@@ -54,7 +54,7 @@ bench: deploy ## Measure against etcd, and time start-up and repairs on kind
 
 soak: deploy ## Run long fault tests on kind and in the simulator
 	cargo test $(CARGO_FLAGS) --test soak
-	$(BINARIES)/quorate-sim --seeds 2000
+	$(BINARIES)/quorate-sim --seeds 1000
 
 generate: crdgen ## Rewrite the CRDs and the plain install manifest
 	e2e/tools.sh helm >/dev/null

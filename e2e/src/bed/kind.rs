@@ -102,8 +102,11 @@ impl Bed for KindBed {
     async fn refusal(&self, manifest: &Value) -> Result<String> {
         match self.apply_object(manifest).await {
             Ok(()) => bail!("it was accepted"),
-            // kubectl may quote the whole manifest first, and with it every field.
-            Err(error) => Ok(error.to_string().lines().last().unwrap_or_default().into()),
+            // kubectl may quote the whole manifest, and with it every field.
+            Err(error) => {
+                let is_quote = |line: &&str| line.contains("apiVersion");
+                Ok(error.to_string().lines().filter(|line| !is_quote(line)).collect())
+            }
         }
     }
 
