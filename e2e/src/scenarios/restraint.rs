@@ -14,8 +14,9 @@ use crate::bed::Bed;
 use crate::store::{Fate, Store};
 use crate::wait::{PATIENCE, stays, until};
 
-/// Logs only grow, so the beginning of each stands for the whole.
-const FINGERPRINT: &str = "cksum identity; for log in log-*; do head -c 64 $log | cksum; done";
+/// Logs only grow, so the first batch of each stands for the whole.
+const FINGERPRINT: &str =
+    "cksum identity; for log in log-*; do head -c 4160 $log | tail -c 64 | cksum; done";
 
 pub async fn two_lost_volumes_are_a_lost_quorum(bed: &impl Bed) -> Result<()> {
     let (store, roll) = Store::found(bed, json!({})).await?;

@@ -31,6 +31,8 @@ pub trait Ordering: Protocol<Event = Event> {
     /// Skips ahead to a snapshot that is already on disk.
     fn install(&mut self, checkpoint: Checkpoint, out: &mut Effects<Self>);
 
+    fn retain(&mut self, retention: Retention);
+
     /// Passes on the leadership, if it is held, and never seeks it again.
     fn hand_over(&mut self, out: &mut Effects<Self>);
 

@@ -25,6 +25,9 @@ const UPKEEP_TICKS: u64 = 40;
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     pub retention: Retention,
+    /// More is retained, up to this share of the state, because a larger snapshot takes longer to
+    /// send. A member that finds the log gone after installing one would have to start again.
+    pub retention_percent: u64,
     /// A snapshot is taken when the log has grown by this much and by the size of the state, so
     /// that snapshots never cost more than the log does.
     pub snapshot_after_bytes: u64,
@@ -33,7 +36,7 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         let retention = Retention { bytes_min: 4 << 20, bytes_max: 96 << 20 };
-        Self { retention, snapshot_after_bytes: 64 << 20 }
+        Self { retention, retention_percent: 50, snapshot_after_bytes: 64 << 20 }
     }
 }
 
@@ -184,6 +187,11 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
             }
         }
         if self.ticks.is_multiple_of(UPKEEP_TICKS) {
+            let Limits { mut retention, retention_percent, .. } = self.limits;
+            let share = self.machine.usage().bytes * retention_percent / 100;
+            retention.bytes_max = retention.bytes_max.max(share as usize);
+            self.driver.protocol.retain(retention);
+
             let uptime = TICK.mul_f64(self.ticks as f64);
             let command = self.machine.upkeep(&mut self.upkeep, uptime);
             if let Some(command) = command.filter(|_| self.status().leader == Some(self.me)) {

@@ -1,6 +1,6 @@
 //! The clock, the queue of events, and the course of a run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use quorate_services::StateMachine;
 use crate::Bug;
 use crate::checks::{Checks, Failure, Tally};
 use crate::clients::Clients;
-use crate::machine::Machine;
+use crate::machine::{Machine, SimReplica};
 use crate::management::Management;
 use crate::network::Network;
 
@@ -52,6 +52,7 @@ impl<P: Ordering> World<P> {
         Self {
             limits: Limits {
                 retention: Retention { bytes_min: bytes_max / 4, bytes_max },
+                retention_percent: 1,
                 snapshot_after_bytes: pick(&mut rng, [2_000, 20_000, 1 << 20]),
             },
             sync_micros: pick(&mut rng, [50..=500, 500..=5_000, 2_000..=40_000]),
@@ -87,6 +88,10 @@ impl<P: Ordering> World<P> {
         self.heal()?;
         self.diverge_one()?;
 
+        let applied = self.replicas().map(|replica| replica.applied()).max();
+        self.run_until("the followers", |world| {
+            world.replicas().all(|it| Some(it.applied()) >= applied)
+        })?;
         self.check_durability()?;
         self.clients.check_history()?;
         self.checks.tally.note("operations", self.clients.completed);
@@ -111,7 +116,13 @@ impl<P: Ordering> World<P> {
         {
             self.checks.diverged = Some(diverged);
             self.machines[seat].impair();
-            self.run_until("a rebuild", |world| world.machines[seat].incarnation != diverged)?;
+            // While a rebuild backs off, a late write and a compaction can remove the wrong value.
+            self.run_until("a rebuild", |world| {
+                let newest = world.replicas().map(|it| it.digest_at(it.applied()));
+                world.machines[seat].incarnation != diverged
+                    || BTreeSet::from_iter(newest).len() == 1
+                        && world.replicas().count() == world.machines.len()
+            })?;
             self.heal()?;
             self.checks.tally.note("divergences repaired", 1);
         }
@@ -150,6 +161,10 @@ impl<P: Ordering> World<P> {
     /// Never true in the calm.
     pub fn mishap(&mut self, percent: u8) -> bool {
         self.is_stormy && self.rng.u8(..100) < percent
+    }
+
+    pub fn replicas(&self) -> impl Iterator<Item = &SimReplica<P>> {
+        self.machines.iter().filter_map(|machine| machine.process.as_ref()?.state.as_ref().ok())
     }
 
     pub fn any_seat(&mut self) -> usize {

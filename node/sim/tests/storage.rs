@@ -10,6 +10,7 @@ use quorate_sim::SimDisk;
 
 const ME: Incarnation = Incarnation(7);
 const SEGMENT: &str = "log-0000000001";
+const HEAD: usize = 4096;
 const HEADER: usize = 16;
 
 fn owner(cluster: &str) -> Owner {
@@ -59,7 +60,7 @@ fn a_power_cut_at_any_point_loses_only_the_unsynced_batch() {
 
 #[test]
 fn any_changed_or_missing_byte_of_a_synced_batch_is_damage() {
-    for place in 0..3 * (HEADER + 3) {
+    for place in HEAD..HEAD + 3 * (HEADER + 3) {
         for harm in ["flip", "cut", "zero"] {
             let (disk, _log) = written();
             disk.rot(SEGMENT, |bytes| match harm {
@@ -74,10 +75,26 @@ fn any_changed_or_missing_byte_of_a_synced_batch_is_damage() {
 }
 
 #[test]
-fn without_the_mark_a_later_batch_still_proves_damage() {
+fn after_a_power_cut_too_a_log_that_lacks_more_than_its_last_batch_is_damage() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for place in [0, 1, 100, 3000].into_iter().chain(HEAD..HEAD + 2 * (HEADER + 3)) {
+        let (disk, _log) = written();
+        disk.cut_power(&mut rng);
+        disk.rot(SEGMENT, |bytes| bytes.truncate(place));
+        assert!(is_damage(reopen(&disk)), "at {place}");
+    }
     let (disk, _log) = written();
-    disk.remove("mark").unwrap();
-    disk.rot(SEGMENT, |bytes| bytes[2 * HEADER + 3] ^= 1);
+    disk.rot(SEGMENT, |bytes| bytes.fill(0));
+    assert!(is_damage(reopen(&disk)));
+}
+
+#[test]
+fn a_manifest_that_has_gone_back_is_damage() {
+    let (disk, mut log) = written();
+    let old = std::cell::RefCell::new(vec![]);
+    disk.rot("manifest", |bytes| old.borrow_mut().clone_from(bytes));
+    log.run([LogTask::StartOver { after: 0 }, append("later")]).unwrap();
+    disk.rot("manifest", |bytes| bytes.clone_from(&old.borrow()));
     assert!(is_damage(reopen(&disk)));
 }
 
@@ -90,8 +107,10 @@ fn a_promise_survives_the_loss_of_the_final_batch() {
         second_copies: "P".into(),
     })])
     .unwrap();
-    disk.remove("mark").unwrap();
-    disk.rot(SEGMENT, |bytes| bytes[5 * HEADER + 10] ^= 1);
+    // The newer mark, and the batch that it covers.
+    disk.rot(SEGMENT, |bytes| {
+        [0, HEAD + 5 * HEADER + 10].into_iter().for_each(|at| bytes[at] ^= 1)
+    });
     assert_eq!(reopen(&disk).unwrap(), "onetwoendP");
 }
 

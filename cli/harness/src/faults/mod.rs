@@ -18,7 +18,7 @@ use tokio::process::Command;
 const DAMAGE_LOG: &str = r#"
     log=$(ls -S log-* | head -n 1)
     test -s "$log"
-    printf 'DAMAGED!' | dd of="$log" bs=1 seek=20 conv=notrunc
+    printf 'DAMAGED!' | dd of="$log" bs=1 seek=4116 conv=notrunc
 "#;
 
 #[derive(Debug, thiserror::Error)]

@@ -175,6 +175,10 @@ impl Ordering for Paxos {
         self.rematch();
     }
 
+    fn retain(&mut self, retention: Retention) {
+        self.retention = retention;
+    }
+
     fn hand_over(&mut self, _: &mut Out) {
         self.leaving = true;
         if self.leader() != Some(self.me) {

@@ -6,8 +6,8 @@ use quorate_protocols::{Incarnation, Slot};
 use quorate_services::StateMachine;
 
 use super::disk::Cursor;
-use super::manifest::{MARK_FILE, Manifest, holds_data, read_mark, write_mark};
-use super::segment::Segment;
+use super::manifest::{Manifest, holds_data};
+use super::segment::{HEAD_BYTES, Segment};
 use super::{Disk, SavedSnapshot, StorageError, open_required};
 use crate::Image;
 
@@ -45,7 +45,6 @@ pub struct Log<D: Disk> {
     incarnation: Incarnation,
     manifest: Manifest,
     segment: Segment<D::File>,
-    mark: D::File,
     /// The segment that begins with a restatement, and its slot. A crash may tear that, so this is
     /// not remembered across one.
     started_over: Option<(u64, Slot)>,
@@ -55,10 +54,10 @@ impl<D: Disk> Log<D> {
     /// Closes the segment that was open at the crash, and starts another, so that nothing is ever
     /// written next to a torn tail.
     pub fn open(disk: D, incarnation: Incarnation) -> Result<Self, StorageError> {
-        let mut manifest = Manifest::read(&disk)?;
-        if let Some(marked) = manifest.marked(read_mark(&disk)?)? {
-            let mut segment = Segment::open(&disk, incarnation, marked.segment)?;
-            segment.recover(marked.bytes)?;
+        let mut manifest = Manifest::read_current(&disk)?;
+        if let Some(open) = manifest.open {
+            let mut segment = Segment::open(&disk, incarnation, open)?;
+            segment.recover()?;
             manifest.closed.push(segment.extent());
         }
         // Before any write, since these may be what has filled the disk. The sync makes sure that
@@ -66,15 +65,14 @@ impl<D: Disk> Log<D> {
         disk.sync_folder()?;
         remove_unlisted(&disk, &manifest)?;
 
-        manifest.closed.retain(|extent| extent.bytes > 0);
+        manifest.closed.retain(|extent| extent.bytes > HEAD_BYTES);
         let number = manifest.open.map_or(1, |open| open + 1);
         let segment = Segment::create(&disk, incarnation, number)?;
         (manifest.open, manifest.boot) = (Some(number), manifest.boot + 1);
         manifest.write(&disk)?;
 
         remove_unlisted(&disk, &manifest)?;
-        let mark = disk.create(MARK_FILE)?;
-        Ok(Self { disk, incarnation, manifest, segment, mark, started_over: None })
+        Ok(Self { disk, incarnation, manifest, segment, started_over: None })
     }
 
     pub fn incarnation(&self) -> Incarnation {
@@ -133,7 +131,6 @@ impl<D: Disk> Log<D> {
         if !group.is_empty() {
             self.segment.append(group.iter().map(|append| &append.records[..]))?;
             self.segment.append(group.iter().map(|append| &append.second_copies[..]))?;
-            write_mark(&self.mark, self.segment.extent())?;
             group.clear();
         }
         Ok(())

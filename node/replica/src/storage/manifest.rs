@@ -1,15 +1,14 @@
-//! Which files make up the state, and how much of the log is known to be durable.
+//! Which files make up the state.
 
 use std::io;
 
 use serde::{Deserialize, Serialize};
 
-use super::disk::Cursor;
-use super::frames::{FrameReader, FrameWriter, read_file, replace_file};
+use super::frames::{read_file, replace_file};
+use super::segment::HEAD_BYTES;
 use super::{Disk, DiskFile, SavedSnapshot, StorageError};
 
 const FILE: &str = "manifest";
-pub(super) const MARK_FILE: &str = "mark";
 pub(super) const SNAPSHOT_PREFIX: &str = "snapshot-";
 const SEGMENT_PREFIX: &str = "log-";
 
@@ -55,25 +54,18 @@ impl Manifest {
         segments.map(segment_name).chain(snapshot).collect()
     }
 
-    /// How much of the open segment the mark vouches for.
-    pub fn marked(&self, mark: Option<Extent>) -> Result<Option<Extent>, StorageError> {
-        if mark.is_some_and(|mark| Some(mark.segment) > self.open) {
+    /// Reads the manifest, and checks that no later segment has been written to.
+    pub fn read_current(disk: &impl Disk) -> Result<Self, StorageError> {
+        // In this order, since a segment is written to only once the manifest names it.
+        let mut newest = None;
+        for name in disk.list()?.into_iter().filter(|name| name.starts_with(SEGMENT_PREFIX)) {
+            let size = disk.open(&name)?.map_or(Ok(0), |file| file.size())?;
+            newest = newest.max((size > HEAD_BYTES).then_some(name));
+        }
+        let manifest = Self::read(disk)?;
+        if newest > manifest.open.map(segment_name) {
             return Err(StorageError::Damaged(format!("{FILE} is older than the log")));
         }
-        let unmarked = self.open.map(|segment| Extent { segment, bytes: 0 });
-        Ok(mark.filter(|mark| Some(mark.segment) == self.open).or(unmarked))
+        Ok(manifest)
     }
-}
-
-/// The mark says how far the log had been synced. It is written after every sync and never synced
-/// itself, so after a power cut it may be old or torn, but it never claims too much.
-pub(super) fn write_mark(file: &impl DiskFile, durable: Extent) -> io::Result<()> {
-    let mut bytes = Vec::with_capacity(64);
-    FrameWriter::new(&mut bytes).write_record(&durable)?;
-    file.write_at(0, &bytes)
-}
-
-pub(super) fn read_mark(disk: &impl Disk) -> io::Result<Option<Extent>> {
-    let read = |file| FrameReader::new(Cursor::at(&file, 0), MARK_FILE).read_record().ok();
-    Ok(disk.open(MARK_FILE)?.and_then(read))
 }

@@ -1,8 +1,13 @@
-//! One file of the log: a run of batches, each made durable by one sync before the next is written.
+//! One file of the log: a head, and a run of batches, each made durable by one sync before the next
+//! is written.
 //!
 //! A batch is four little-endian `u32`s (magic, length, the body's checksum, the header's
 //! checksum) and its body. The header's checksum also covers the incarnation, the segment and the
 //! offset, so neither stale blocks nor a client's value can pass for a header.
+//!
+//! The head has the mark, which says how far the file had been synced. It is written after each
+//! sync and made durable by the next, so it never claims too much, and after a power cut it is at
+//! most one batch behind. It has the form of a header, and two places that take turns.
 
 use std::io::{self, BufReader, ErrorKind, Read};
 
@@ -14,6 +19,9 @@ use super::{Disk, DiskFile, StorageError, open_required};
 
 const MAGIC: u32 = u32::from_le_bytes(*b"QLOG");
 const HEADER_BYTES: usize = 16;
+/// A block of its own, so that writing the mark never rewrites a batch.
+pub(super) const HEAD_BYTES: u64 = 4096;
+const MARK_PLACES: [u64; 2] = [0, 2048];
 /// A sync over blocks that were written before needs no journal commit and takes half the time, so
 /// a small batch that grows the file grows it by this many zeros.
 const PADDING_BYTES: usize = 256 << 10;
@@ -26,6 +34,7 @@ pub(super) struct Segment<F> {
     /// Where the next batch goes.
     end: u64,
     size: u64,
+    marks_written: usize,
 }
 
 impl<F: DiskFile> Segment<F> {
@@ -35,8 +44,13 @@ impl<F: DiskFile> Segment<F> {
         number: u64,
     ) -> io::Result<Self> {
         let file = disk.create(&segment_name(number))?;
+        file.write_at(0, &[0; HEAD_BYTES as usize])?;
+        let (end, size) = (HEAD_BYTES, HEAD_BYTES);
+        let mut segment = Self { file, incarnation, number, end, size, marks_written: 0 };
+        MARK_PLACES.iter().try_for_each(|_| segment.write_mark())?;
+        segment.file.sync()?;
         disk.sync_folder()?;
-        Ok(Self { file, incarnation, number, end: 0, size: 0 })
+        Ok(segment)
     }
 
     pub fn open(
@@ -45,7 +59,14 @@ impl<F: DiskFile> Segment<F> {
         number: u64,
     ) -> Result<Self, StorageError> {
         let file = open_required(disk, &segment_name(number))?;
-        Ok(Self { size: file.size()?, file, incarnation, number, end: 0 })
+        Ok(Self {
+            size: file.size()?,
+            file,
+            incarnation,
+            number,
+            end: HEAD_BYTES,
+            marks_written: 0,
+        })
     }
 
     pub fn extent(&self) -> Extent {
@@ -73,7 +94,26 @@ impl<F: DiskFile> Segment<F> {
         self.file.sync()?;
         self.size = self.size.max(self.end + batch.len() as u64);
         self.end = end;
-        Ok(())
+        self.write_mark()
+    }
+
+    fn write_mark(&mut self) -> io::Result<()> {
+        let place = MARK_PLACES[self.marks_written % MARK_PLACES.len()];
+        self.marks_written += 1;
+        self.file.write_at(place, &self.header(place, self.end as u32, (self.end >> 32) as u32))
+    }
+
+    /// How much of the file is known to have been synced.
+    pub fn read_mark(&self) -> Result<u64, StorageError> {
+        let mut newest = None;
+        for place in MARK_PLACES {
+            let mut mark = [0; HEADER_BYTES];
+            self.file.read_at(place, &mut mark)?;
+            let end =
+                self.parse(place, &mark).map(|(low, high)| u64::from(high) << 32 | u64::from(low));
+            newest = newest.max(end);
+        }
+        newest.filter(|_| self.size >= HEAD_BYTES).ok_or_else(|| self.damage())
     }
 
     /// Visits the batches in the first `durable` bytes, all of which must be whole.
@@ -91,10 +131,10 @@ impl<F: DiskFile> Segment<F> {
         Ok(())
     }
 
-    /// Finds the end of a segment that was open at a crash, `marked` bytes of which are known to
-    /// have been synced. Past them, a bad batch is a torn tail only if no batch follows it.
-    pub fn recover(&mut self, marked: u64) -> Result<(), StorageError> {
-        self.read_durable(marked, |_| Ok(()))?;
+    /// Finds the end of a segment that was open at a crash. Past the mark, a bad batch is a torn
+    /// tail only if no batch follows it.
+    pub fn recover(&mut self) -> Result<(), StorageError> {
+        self.read_durable(self.read_mark()?, |_| Ok(()))?;
         while let Some(body) = self.read_batch(&mut Cursor::at(&self.file, self.end))? {
             self.end += (HEADER_BYTES + body.len()) as u64;
         }

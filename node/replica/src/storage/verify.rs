@@ -2,7 +2,7 @@
 
 use super::disk::Cursor;
 use super::frames::FrameReader;
-use super::manifest::{Manifest, read_mark};
+use super::manifest::Manifest;
 use super::segment::Segment;
 use super::{Disk, Owner, StorageError, open_required};
 
@@ -11,18 +11,15 @@ pub fn verify(disk: &impl Disk, owner: &Owner, pace: &mut dyn FnMut()) -> Result
     if Owner::read(disk)?.as_ref() != Some(owner) {
         return Err(StorageError::Damaged("the identity file is missing or replaced".into()));
     }
-    // In this order, since the mark follows the manifest into a new segment.
-    let mark = read_mark(disk)?;
-    let manifest = Manifest::read(disk)?;
+    let manifest = Manifest::read_current(disk)?;
     let mut check = || {
-        for extent in manifest.closed.iter().copied().chain(manifest.marked(mark)?) {
-            Segment::open(disk, owner.incarnation, extent.segment)?.read_durable(
-                extent.bytes,
-                |_| {
-                    pace();
-                    Ok(())
-                },
-            )?;
+        let closed = manifest.closed.iter().map(|extent| (extent.segment, Some(extent.bytes)));
+        for (number, bytes) in closed.chain(manifest.open.map(|open| (open, None))) {
+            let mut segment = Segment::open(disk, owner.incarnation, number)?;
+            segment.read_durable(bytes.map_or_else(|| segment.read_mark(), Ok)?, |_| {
+                pace();
+                Ok(())
+            })?;
         }
         if let Some(snapshot) = &manifest.snapshot {
             let file = open_required(disk, &snapshot.file)?;
