@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the named tools, or all of them, into one folder, and prints that folder.
 #
-#   e2e/tools.sh [etcd] [etcdctl] [kind] [kubectl] [helm] [shellcheck]
+#   e2e/tools.sh [etcd] [etcdctl] [kind] [kubectl] [kube-apiserver] [helm] [shellcheck]
 #
 # On Debian with micromamba they come from conda-forge's and Debian's packages, so a package mirror
 # is enough. Anywhere else they come from their makers' releases.
@@ -9,6 +9,7 @@ set -euo pipefail
 
 declare -rA VERSIONS=(
   [etcd]=3.5.16 [etcdctl]=3.5.16 [kind]=0.31.0 [kubectl]=1.34.3 [helm]=3.19.0 [shellcheck]=0.10.0
+  [kube-apiserver]=1.34.3
 )
 # conda-forge's etcd, like Debian 12's, is 3.4.
 readonly ETCD_SUITE=trixie
@@ -45,6 +46,7 @@ from_packages() {
     etcd) from_debian etcd-server ;;
     etcdctl) from_debian etcd-client ;;
     kubectl) from_conda kubernetes-client "$2" ;;
+    kube-apiserver) from_conda kubernetes-server "$2" ;;
     kind | helm) from_conda "kubernetes-$1" "$2" ;;
     shellcheck) from_conda "$1" "$2" ;;
   esac
@@ -56,7 +58,7 @@ from_release() {
   case $1 in
     etcd*) url=github.com/etcd-io/etcd/releases/download/$v/etcd-$v-linux-$arch.tar.gz ;;
     kind) url=github.com/kubernetes-sigs/kind/releases/download/$v/kind-linux-$arch ;;
-    kubectl) url=dl.k8s.io/release/$v/bin/linux/$arch/kubectl ;;
+    kube*) url=dl.k8s.io/release/$v/bin/linux/$arch/$1 ;;
     helm) url=get.helm.sh/helm-$v-linux-$arch.tar.gz ;;
     shellcheck) url=github.com/koalaman/$1/releases/download/$v/$1-$v.linux.$(uname -m).tar.xz ;;
   esac

@@ -148,6 +148,12 @@ fn unmet_demand(schema: &Value, value: &Value) -> Option<String> {
             (text.chars().count() as u64 > length_max)
                 .then(|| format!("at most {length_max} characters"))
         }
+        ("array", Value::Array(items)) => {
+            let count_max = schema["maxItems"].as_u64().filter(|max| items.len() as u64 > *max);
+            let of_item = items.iter().find_map(|item| unmet_demand(&schema["items"], item));
+            (count_max.map(|max| format!("a list of at most {max}")))
+                .or(of_item.map(|demand| format!("a list whose items are {demand}")))
+        }
         ("boolean", Value::Bool(_)) => None,
         ("integer", Value::Number(number)) if number.is_i64() => None,
         (wanted, _) => Some(format!("of type {wanted}")),

@@ -13,6 +13,9 @@ pub const KIND_LABEL: &str = "app.kubernetes.io/name";
 pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
 pub const OPERATOR: &str = "quorate-operator";
 
+/// The name in the certificate of the [`client_secret`].
+pub const DEFAULT_USER: &str = "client";
+
 /// The one container of a member's pod.
 pub const CONTAINER: &str = "node";
 /// A StatefulSet's claim template.
@@ -40,6 +43,11 @@ pub fn peer_service(name: &str) -> String {
 
 pub fn client_secret(name: &str) -> String {
     format!("{name}-client")
+}
+
+/// For a user in `spec.clientCertificates`.
+pub fn user_secret(name: &str, user: &str) -> String {
+    format!("{}-{user}", client_secret(name))
 }
 
 pub fn admin_secret(name: &str) -> String {

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::{CommonSpec, Kind, Quorum, Role, Rule, Status, ports};
 
 const STORE_ROLE: &str = "store";
+/// A century, which keeps a deadline in milliseconds far from overflowing.
+const TOKEN_SECONDS_MAX: u64 = 100 * 365 * 86_400;
 const NEVER: &str = "Never";
 
 /// Every field is optional.
@@ -35,6 +37,9 @@ pub struct PaxosStoreSpec {
     /// compaction by age off. History is compacted sooner when it would fill the quota.
     #[schemars(with = "String", length(max = 32))]
     pub history_retention: Retention,
+    /// How long a login token lasts without being used: a duration such as 5m.
+    #[schemars(with = "String", length(max = 32))]
+    pub token_retention: Retention,
     #[serde(flatten)]
     pub common: CommonSpec,
 }
@@ -74,6 +79,7 @@ impl Default for PaxosStoreSpec {
             replicas: 3,
             protocol: Protocol::default(),
             history_retention: Retention { text: "1h".into(), seconds: Some(3600) },
+            token_retention: Retention { text: "5m".into(), seconds: Some(300) },
             common: CommonSpec::default(),
         }
     }
@@ -94,6 +100,7 @@ impl Kind for PaxosStore {
                 format!("self == '{NEVER}' || ({is_duration})"),
                 "must be a positive duration such as 90s, 1h30m or 7d, or Never",
             ),
+            Rule::new("spec.tokenRetention", is_duration, "must be a positive duration such as 5m"),
         ]
     }
 
@@ -111,6 +118,11 @@ impl Kind for PaxosStore {
             rules_version: RULES_VERSION,
             quota_bytes: self.spec.common.quota_bytes(),
             history_seconds: self.spec.history_retention.seconds,
+            token_seconds: self
+                .spec
+                .token_retention
+                .seconds
+                .map_or(0, |it| it.min(TOKEN_SECONDS_MAX)),
         }
     }
 

@@ -61,8 +61,34 @@ pub(crate) fn common() -> Vec<Rule> {
         request_within_limit("memory"),
         request_within_limit("ephemeral-storage"),
     ];
+    rules.extend(exposure());
     rules.extend(storage());
     rules
+}
+
+fn exposure() -> [Rule; 3] {
+    const IPV6: &str = "[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*";
+    let host = "([-a-z0-9.]|[$][(]POD_NAME[)])+";
+    let each = |field, pattern: &str, demand| {
+        Rule::new(field, format!("self.all(item, item.matches(r'{pattern}'))"), demand)
+    };
+    [
+        each(
+            "spec.advertisedURLs",
+            &format!(r"^https?://({host}|\[{IPV6}\]):[0-9]{{1,5}}$"),
+            "must each have only a scheme, a lower-case host and a port, such as https://kv.example.com:2379",
+        ),
+        each(
+            "spec.extraCertificateNames",
+            &format!("^(([*][.])?[a-z0-9]([-a-z0-9.]*[a-z0-9])?|{IPV6})$"),
+            "must each be a lower-case DNS name or an IP address",
+        ),
+        each(
+            "spec.clientCertificates",
+            DNS_SUBDOMAIN,
+            "must each be lower-case letters, digits, hyphens and dots",
+        ),
+    ]
 }
 
 fn storage() -> [Rule; 4] {

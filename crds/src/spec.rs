@@ -1,10 +1,14 @@
 //! The fields that every kind's spec has. Doc comments on fields become the CRDs' descriptions.
 
+use std::collections::BTreeMap;
+
+use quorate_admin::Exposure;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Quantity, quota_bytes};
 
+const POD_NAME: &str = "$(POD_NAME)";
 const MEMORY_REQUEST_MIB: u64 = 256;
 const MEMORY_LIMIT_MIB: u64 = 2048;
 const VOLUME_MIB: u64 = 8192;
@@ -13,8 +17,23 @@ const VOLUME_MIB: u64 = 8192;
 #[serde(default, rename_all = "camelCase")]
 pub struct CommonSpec {
     /// How clients connect. MutualTLS: they must show a certificate, as in the Secret NAME-client.
-    /// TLS: encrypted, but open to anyone who can reach the port. Plaintext: neither.
+    /// TLS: encrypted, and open to anyone who can reach the port until authentication is enabled
+    /// through the client API. Plaintext: not encrypted either.
     pub client_security: ClientSecurity,
+    /// Where clients should find each member, for those that ask for the member list, such as
+    /// https://kv.example.com:2379. $(POD_NAME) stands for the member's name. The hosts are put in
+    /// the members' certificates. Defaults to each pod's own name in the cluster.
+    #[serde(rename = "advertisedURLs", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 8), inner(length(max = 280)))]
+    pub advertised_urls: Vec<String>,
+    /// Further DNS names and IP addresses for the members' certificates.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32), inner(length(max = 253)))]
+    pub extra_certificate_names: Vec<String>,
+    /// Users that each get a client certificate in their own name, in the Secret NAME-client-USER.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), inner(length(max = 63)))]
+    pub client_certificates: Vec<String>,
     /// Lets `quorate fault` make members crash, freeze or go wrong. For test clusters.
     pub fault_injection: bool,
     /// While true, the operator watches and reports, but repairs and restarts nothing.
@@ -86,12 +105,40 @@ pub struct Amounts {
 }
 
 impl CommonSpec {
+    /// Adds what the spec asks for to the platform's own names, and its `host:port` of each member.
+    pub fn exposure(
+        &self,
+        mut server_names: Vec<String>,
+        members: impl Iterator<Item = (String, String)>,
+    ) -> Exposure {
+        let urls_of = |(member, address): (String, String)| {
+            let advertised = self.advertised_urls.iter().map(|url| url.replace(POD_NAME, &member));
+            let mut urls: Vec<String> = advertised.collect();
+            if urls.is_empty() {
+                urls.push(format!("{}://{address}", self.client_security.scheme()));
+            }
+            (member, urls)
+        };
+        let client_urls: BTreeMap<_, _> = members.map(urls_of).collect();
+        let hosts = client_urls.values().flatten().filter_map(|url| {
+            Some(url.parse::<http::Uri>().ok()?.host()?.trim_matches(['[', ']']).to_owned())
+        });
+        server_names.extend(hosts.chain(self.extra_certificate_names.iter().cloned()));
+        server_names.sort();
+        server_names.dedup();
+        Exposure { server_names, client_urls }
+    }
+
     pub fn quota_bytes(&self) -> u64 {
         quota_bytes(self.resources.memory_limit().value(), self.storage.size.value())
     }
 }
 
 impl ClientSecurity {
+    pub fn scheme(self) -> &'static str {
+        if self == Self::Plaintext { "http" } else { "https" }
+    }
+
     /// As the spec and the node's command line spell it.
     pub fn as_str(self) -> &'static str {
         match self {

@@ -43,6 +43,22 @@ fn settings_follow_the_spec() {
 }
 
 #[test]
+fn advertised_urls_replace_the_platforms_and_are_in_the_certificates() {
+    let exposure = |spec| {
+        let members = [("m0".to_owned(), "inside:2379".to_owned())].into_iter();
+        admitted(spec).common().exposure(vec!["localhost".into()], members)
+    };
+    assert_eq!(exposure(json!({})).client_urls["m0"], ["https://inside:2379"]);
+    let outside = exposure(json!({
+        "advertisedURLs": ["https://$(POD_NAME).kv.example:443", "https://[2001:db8::1]:2379"],
+        "extraCertificateNames": ["*.kv.example", "192.0.2.1"],
+    }));
+    assert_eq!(outside.client_urls["m0"][0], "https://m0.kv.example:443");
+    let names = ["*.kv.example", "192.0.2.1", "2001:db8::1", "localhost", "m0.kv.example"];
+    assert_eq!(outside.server_names, names);
+}
+
+#[test]
 fn a_bad_spec_is_refused_by_field() {
     let both = |name: &str, request: Value, limit: Value| json!({"resources": {"requests": {name: request}, "limits": {name: limit}}});
     let cases = [
@@ -57,6 +73,14 @@ fn a_bad_spec_is_refused_by_field() {
         (json!({"image": "x".repeat(513)}), "image"),
         (json!({"historyRetention": "soon"}), "historyRetention"),
         (json!({"historyRetention": "0s"}), "historyRetention"),
+        (json!({"tokenRetention": "Never"}), "tokenRetention"),
+        (json!({"advertisedURLs": "https://kv:2379"}), "advertisedURLs"),
+        (json!({"advertisedURLs": ["kv.example.com:2379"]}), "advertisedURLs"),
+        (json!({"advertisedURLs": ["https://kv:2379/v3"]}), "advertisedURLs"),
+        (json!({"extraCertificateNames": ["a b"]}), "extraCertificateNames"),
+        (json!({"extraCertificateNames": [7]}), "extraCertificateNames"),
+        (json!({"clientCertificates": ["../root"]}), "clientCertificates"),
+        (json!({"clientCertificates": vec!["a"; 65]}), "clientCertificates"),
         (json!({"storage": "8Gi"}), "storage"),
         (json!({"storage": {"size": "8GB"}}), "storage.size"),
         (json!({"storage": {"size": "1e999"}}), "storage.size"),

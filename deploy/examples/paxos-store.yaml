@@ -10,6 +10,10 @@ spec: {}
 #   replicas: 3                # 1 to 15
 #   protocol: MultiPaxos
 #   historyRetention: 1h       # or Never
+#   tokenRetention: 5m         # how long an unused login lasts
+#   advertisedURLs: []         # for clients outside the cluster
+#   extraCertificateNames: []
+#   clientCertificates: []     # users that get a certificate of their own
 #   clientSecurity: MutualTLS  # or TLS, or Plaintext
 #   faultInjection: false      # true allows `quorate fault`
 #   paused: false              # true: report, but repair nothing

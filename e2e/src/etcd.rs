@@ -2,13 +2,14 @@
 
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use quorate_admin::tls::Credentials;
 use quorate_harness::faults::output_of;
 use serde_json::Value;
 use tempfile::TempDir;
-use tokio::process::Child;
+use tokio::process::{Child, Command};
 
 use crate::bed::ClientPort;
 use crate::tools::{scratch_folder, tool};
@@ -36,10 +37,19 @@ impl Etcdctl {
 
     /// `words` are split at spaces.
     pub async fn run(&self, port: &ClientPort, words: &str) -> Result<String> {
+        Ok(output_of(&mut self.command(port.port, words)?).await?)
+    }
+
+    pub fn command(&self, port: u16, words: &str) -> Result<Command> {
         let mut command = tool("etcdctl")?;
         command.current_dir(&self.folder).args(self.flags);
-        command.arg(format!("--endpoints=https://127.0.0.1:{}", port.port));
-        Ok(output_of(command.args(words.split(' '))).await?)
+        command.arg(format!("--endpoints=https://127.0.0.1:{port}")).args(words.split(' '));
+        Ok(command)
+    }
+
+    /// It has `ca.crt`, `tls.crt` and `tls.key`.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
     }
 }
 
@@ -106,7 +116,7 @@ pub async fn standing(member: SocketAddr) -> Result<Standing> {
 }
 
 /// Below the ports of `quorate run`, and those from which the system numbers outgoing connections.
-fn free_addresses(count: usize) -> Result<Vec<SocketAddr>> {
+pub fn free_addresses(count: usize) -> Result<Vec<SocketAddr>> {
     let candidates = (0..1000).map(|_| (Ipv4Addr::LOCALHOST, fastrand::u16(10_000..12_000)));
     let held: Vec<_> = candidates.filter_map(|it| TcpListener::bind(it).ok()).take(count).collect();
     ensure!(held.len() == count, "found too few free ports");

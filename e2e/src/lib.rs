@@ -2,8 +2,10 @@
 
 pub mod bed;
 pub mod etcd;
+pub mod gateway;
 pub mod mishap;
 pub mod scenarios;
 pub mod store;
+pub mod suites;
 pub mod tools;
 pub mod wait;

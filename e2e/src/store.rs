@@ -1,6 +1,7 @@
 //! A store in a test bed: what it says about itself, and what is expected of it after a fault.
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 
 use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
@@ -82,6 +83,15 @@ impl<'a, B: Bed> Store<'a, B> {
     pub async fn workload(&self, mix: Mix) -> Result<Workload<MemberEndpoint>> {
         let endpoints = MemberEndpoint::all(&self.target).await?;
         Ok(Workload::start(endpoints, mix, fastrand::u64(..)).await?)
+    }
+
+    /// Each member's client port, in a local run.
+    pub async fn addresses(&self) -> Result<BTreeMap<String, SocketAddr>> {
+        let members =
+            self.target.members().await?.into_iter().map(|member| {
+                Some((member.name, member.endpoint?.split_once("://")?.1.parse().ok()?))
+            });
+        members.collect::<Option<_>>().context("a member has no address")
     }
 
     pub fn endpoint(&self, member: &str) -> MemberEndpoint {

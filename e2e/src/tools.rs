@@ -39,7 +39,7 @@ pub fn scratch_folder() -> Result<tempfile::TempDir> {
     Ok(tempfile::Builder::new().prefix("run-").tempdir_in(parent)?)
 }
 
-fn output_folder() -> Result<PathBuf> {
+pub fn output_folder() -> Result<PathBuf> {
     let executable = std::env::current_exe()?;
     let folder = executable.ancestors().skip(1).find(|folder| !folder.ends_with("deps"));
     Ok(folder.context("this program is in no folder")?.into())

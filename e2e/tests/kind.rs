@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use quorate_crds::Status;
 use quorate_e2e::bed::{ApiWrites, Bed, KindBed, NAME, OPERATOR_NAMESPACE, RELEASE, manifest};
+use quorate_e2e::etcd::Etcdctl;
 use quorate_e2e::mishap::Mishap;
 use quorate_e2e::store::Store;
 use quorate_e2e::tools::{repository, tool};
@@ -47,6 +48,31 @@ async fn pods_are_restricted_spread_and_behind_the_service() -> Result<()> {
         let refusal = bed.refusal(&manifest(NAME, json!({"storage": {"size": "9Gi"}}))).await?;
         ensure!(refusal.contains("spec.storage.size cannot be changed"), "{refusal}");
         Ok(())
+    };
+    KindBed::open().await?.run(scenario).await
+}
+
+#[tokio::test]
+async fn certificates_and_advertised_urls_follow_the_spec_without_a_restart() -> Result<()> {
+    let scenario = async |bed: &KindBed| {
+        let (store, roll) = Store::found(bed, json!({})).await?;
+        let etcdctl = Etcdctl::with(&store.target.client_credentials().await?)?;
+        let lists = async |url: &str| {
+            let members =
+                etcdctl.run(&bed.client_port(&store.target).await?, "member list").await?;
+            ensure!(members.contains(url), "{members}");
+            Ok(())
+        };
+        lists(&format!("https://kv-store-1.kv-peers.{}.svc.cluster.local:2379", bed.namespace))
+            .await?;
+
+        let urls = ["https://$(POD_NAME).example.com:443"];
+        bed.apply(json!({"advertisedURLs": urls, "clientCertificates": ["app"]})).await?;
+        until("the new URLs", async || lists("https://kv-store-1.example.com:443").await).await?;
+        until("the user's Secret", async || bed.kubectl("get secret kv-client-app").await).await?;
+        bed.apply(json!({})).await?;
+        bed.kubectl("wait secret/kv-client-app --for delete --timeout 2m").await?;
+        store.expect(&roll, &[]).await.map(drop)
     };
     KindBed::open().await?.run(scenario).await
 }

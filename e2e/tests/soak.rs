@@ -9,6 +9,7 @@ use quorate_crds::Status;
 use quorate_e2e::bed::{Bed, KindBed, LocalBed};
 use quorate_e2e::mishap::Mishap;
 use quorate_e2e::store::{Fate, Store};
+use quorate_e2e::suites::{Server, Suite};
 use quorate_e2e::wait::until;
 use quorate_harness::faults::{Faults, Signal};
 use quorate_harness::load::{Load, Request};
@@ -127,4 +128,18 @@ async fn rebuilds_of_one_member_back_off_and_then_halt() -> Result<()> {
         Ok(())
     };
     LocalBed::open().await?.run(scenario).await
+}
+
+#[tokio::test]
+async fn the_rust_clients_suite_passes_as_on_etcd() -> Result<()> {
+    Suite::ETCD_CLIENT.check(Server::Quorate).await
+}
+
+/// The numbers that the other tests expect are really etcd's.
+#[tokio::test]
+async fn etcd_passes_what_the_suites_are_said_to() -> Result<()> {
+    for suite in [Suite::ETCD3GW, Suite::AETCD, Suite::ETCD_CLIENT] {
+        suite.check(Server::Etcd).await?;
+    }
+    Ok(())
 }

@@ -1,13 +1,16 @@
 //! The local member as the backend of the client APIs.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use prometheus::Histogram;
-use quorate_api::{Backend, Consistency, Origin, Unavailable};
+use quorate_api::{Backend, Cluster, Consistency, Origin, Peer, Roster, Unavailable};
+use quorate_protocols::{Incarnation, Member};
 use quorate_services::StateMachine;
 use tokio::sync::mpsc::error::TrySendError;
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 
-use crate::node::{Input, Node, Waiter};
+use crate::node::{Input, Node, Question, Waiter};
 
 impl<S: StateMachine> Backend<S> for Node<S> {
     async fn submit(&self, command: Bytes) -> Result<S::Reply, Unavailable> {
@@ -31,6 +34,35 @@ impl<S: StateMachine> Backend<S> for Node<S> {
             term: status.term,
             has_leader: status.leader.is_some(),
         }
+    }
+
+    fn subscribe(&self) -> watch::Receiver<Option<Arc<S::Feed>>> {
+        self.feed.subscribe()
+    }
+}
+
+impl<S: StateMachine> Cluster for Node<S> {
+    async fn roster(&self) -> Result<Roster, Unavailable> {
+        let state = self.ask(Question::Report).await.ok_or(Unavailable::NotServing)?;
+        let certificates = self.certifier.current();
+        let urls_of = |name| certificates.as_ref()?.covers.exposure.client_urls.get(name).cloned();
+        let members = state.membership.members.iter().map(|member: &Member| Peer {
+            id: member.incarnation.0,
+            name: member.name.clone(),
+            peer_url: format!("https://{}", member.address),
+            client_urls: urls_of(&member.name).unwrap_or_default(),
+            is_learner: !member.voter,
+        });
+        let leader = state.leader.map(|leader| leader.0);
+        Ok(Roster { members: members.collect(), leader, applied: state.applied_index })
+    }
+
+    async fn nominate(&self, member: u64) {
+        self.tell(Input::Nominate(Incarnation(member))).await;
+    }
+
+    async fn metrics(&self) -> Vec<u8> {
+        self.metrics.render(self.report().await.as_ref()).expect("the metrics are well formed")
     }
 }
 

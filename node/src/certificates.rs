@@ -98,3 +98,9 @@ pub fn require_client_name(stream: &TlsStream<TcpStream>, name: String) -> Resul
     let certificate = ParsedCertificate::try_from(certificate.context("it has no certificate")?)?;
     Ok(rustls::client::verify_server_name(&certificate, &name.try_into()?)?)
 }
+
+pub fn client_common_name(stream: &TlsStream<TcpStream>) -> Option<String> {
+    let certificate = stream.get_ref().1.peer_certificates()?.first()?;
+    let (_, certificate) = x509_parser::parse_x509_certificate(certificate).ok()?;
+    certificate.subject().iter_common_name().next()?.as_str().ok().map(String::from)
+}

@@ -52,6 +52,7 @@ where
     let node = Arc::new(Node {
         certifier: Certifier::load(&options, &owner, &folder)?,
         stage: watch::Sender::new(Stage::Idle(Phase::Loading)),
+        feed: watch::Sender::new(None),
         links: Default::default(),
         is_fetching: false.into(),
         faults: Default::default(),
@@ -85,6 +86,7 @@ async fn work_until_failure<P, S>(
     S: StateMachine,
 {
     let Err(failure) = work::<P, S>(&node, claim, inputs, log_queue).await;
+    node.feed.send_replace(None);
     error!("not serving or voting: {failure}");
     let phase = failure
         .into_phase()

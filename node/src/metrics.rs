@@ -91,8 +91,10 @@ impl Metrics {
             }
         }
         let mut text = Vec::new();
-        TextEncoder::new()
-            .encode(&[self.registry.gather(), gauges.gather()].concat(), &mut text)?;
+        TextEncoder::new().encode(
+            &[self.registry.gather(), gauges.gather(), prometheus::gather()].concat(),
+            &mut text,
+        )?;
         Ok(text)
     }
 }

@@ -32,6 +32,8 @@ pub struct Node<S: StateMachine> {
     pub folder: Folder,
     pub certifier: Certifier,
     pub stage: watch::Sender<Stage>,
+    /// `None` unless this member serves.
+    pub feed: watch::Sender<Option<Arc<S::Feed>>>,
     pub inputs: mpsc::Sender<Input<S>>,
     pub log: LogWriter,
     pub links: Links,
@@ -71,6 +73,7 @@ pub enum Input<S: StateMachine> {
     ProposeSettings(Settings),
     Tamper(fn(&mut S) -> bool, oneshot::Sender<bool>),
     HandOver,
+    Nominate(Incarnation),
     Fail(StorageError),
     Ask(Question<S>),
 }

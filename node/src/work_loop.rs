@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use quorate_api::{Consistency, Unavailable};
-use quorate_protocols::{Ordering, TICK};
+use quorate_protocols::{Ordering, Slot, TICK};
 use quorate_replica::storage::StorageError;
 use quorate_replica::{Refusal, Replica};
 use quorate_services::{Damage, StateMachine};
@@ -26,6 +26,7 @@ pub struct WorkLoop<P: Ordering, S: StateMachine> {
     /// They wait for the flush, so that they see a settled state.
     questions: Vec<Question<S>>,
     view: View,
+    feed_at: Option<Slot>,
     heavy_reads_admitted: Arc<Semaphore>,
     heavy_reads_running: Arc<Semaphore>,
 }
@@ -40,6 +41,7 @@ impl<P: Ordering, S: StateMachine> WorkLoop<P, S> {
             replica,
             questions: vec![],
             view,
+            feed_at: None,
             heavy_reads_admitted: Arc::new(Semaphore::new(HEAVY_READS_ADMITTED_MAX)),
             heavy_reads_running: Arc::new(Semaphore::new(HEAVY_READS_RUNNING_MAX)),
         }
@@ -66,6 +68,7 @@ impl<P: Ordering, S: StateMachine> WorkLoop<P, S> {
             }
             self.replica.flush().map_err(StorageError::Memory)?;
             self.publish_view();
+            self.publish_feed();
             self.empty_outbox();
             self.answer_questions();
         }
@@ -96,6 +99,7 @@ impl<P: Ordering, S: StateMachine> WorkLoop<P, S> {
                 self.view.is_stopping = true;
                 self.node.stage.send_replace(Stage::Running(self.view.clone()));
             }
+            Input::Nominate(successor) => replica.nominate(successor),
             Input::Fail(failure) => return Err(failure),
             Input::Ask(question) => self.questions.push(question),
         }
@@ -119,6 +123,14 @@ impl<P: Ordering, S: StateMachine> WorkLoop<P, S> {
         }
         self.view.status = status;
         self.node.stage.send_replace(Stage::Running(self.view.clone()));
+    }
+
+    fn publish_feed(&mut self) {
+        let replica = &self.replica;
+        if self.feed_at.replace(replica.applied()) != Some(replica.applied()) {
+            let serves = replica.membership().is_voter(self.node.me());
+            self.node.feed.send_replace(serves.then(|| Arc::new(replica.machine().feed())));
+        }
     }
 
     fn empty_outbox(&mut self) {

@@ -55,14 +55,44 @@ spec:
             default: {}
             description: Every field is optional.
             properties:
+              advertisedURLs:
+                description: Where clients should find each member, for those that ask for the member list, such as https://kv.example.com:2379. $(POD_NAME) stands for the member's name. The hosts are put in the members' certificates. Defaults to each pod's own name in the cluster.
+                items:
+                  maxLength: 280
+                  type: string
+                maxItems: 8
+                type: array
+                x-kubernetes-validations:
+                - message: spec.advertisedURLs must each have only a scheme, a lower-case host and a port, such as https://kv.example.com:2379
+                  rule: self.all(item, item.matches(r'^https?://(([-a-z0-9.]|[$][(]POD_NAME[)])+|\[[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*\]):[0-9]{1,5}$'))
+              clientCertificates:
+                description: Users that each get a client certificate in their own name, in the Secret NAME-client-USER.
+                items:
+                  maxLength: 63
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-validations:
+                - message: spec.clientCertificates must each be lower-case letters, digits, hyphens and dots
+                  rule: self.all(item, item.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'))
               clientSecurity:
                 default: MutualTLS
-                description: 'How clients connect. MutualTLS: they must show a certificate, as in the Secret NAME-client. TLS: encrypted, but open to anyone who can reach the port. Plaintext: neither.'
+                description: 'How clients connect. MutualTLS: they must show a certificate, as in the Secret NAME-client. TLS: encrypted, and open to anyone who can reach the port until authentication is enabled through the client API. Plaintext: not encrypted either.'
                 enum:
                 - MutualTLS
                 - TLS
                 - Plaintext
                 type: string
+              extraCertificateNames:
+                description: Further DNS names and IP addresses for the members' certificates.
+                items:
+                  maxLength: 253
+                  type: string
+                maxItems: 32
+                type: array
+                x-kubernetes-validations:
+                - message: spec.extraCertificateNames must each be a lower-case DNS name or an IP address
+                  rule: self.all(item, item.matches(r'^(([*][.])?[a-z0-9]([-a-z0-9.]*[a-z0-9])?|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$'))
               faultInjection:
                 default: false
                 description: Lets `quorate fault` make members crash, freeze or go wrong. For test clusters.
@@ -197,6 +227,14 @@ spec:
                 x-kubernetes-validations:
                 - message: spec.storage.storageClassName cannot be changed, added or removed
                   rule: 'has(self.storageClassName) ? has(oldSelf.storageClassName) && self.storageClassName == oldSelf.storageClassName : !has(oldSelf.storageClassName)'
+              tokenRetention:
+                default: 5m
+                description: 'How long a login token lasts without being used: a duration such as 5m.'
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: spec.tokenRetention must be a positive duration such as 5m
+                  rule: self.matches('^([0-9]{1,9}[smhd])+$') && self.matches('[1-9]')
             type: object
           status:
             description: What the operator last saw.

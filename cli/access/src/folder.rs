@@ -3,6 +3,7 @@
 //! ```text
 //! POD/                  a member's volume: the node's own files and nothing else
 //! NAME-client/          ca.crt, tls.crt and tls.key for clients
+//!   users/USER/         the same, for each of spec.clientCertificates
 //! logs/POD.log          what the node prints
 //! resources/NAME/
 //!   identity.json       cluster id, CAs and the manager's record

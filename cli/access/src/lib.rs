@@ -16,4 +16,4 @@ pub use error::AccessError;
 pub use folder::{LocalMember, Ports, Published, ResourceFolder, RunFolder};
 pub use location::Location;
 pub use quorate_crds::ClientSecurity;
-pub use target::{Alpn, Member, Port, Stream, Target, scheme};
+pub use target::{Alpn, Member, Port, Stream, Target};

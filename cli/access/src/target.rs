@@ -236,7 +236,7 @@ impl Target {
         role: String,
         (host, port): (&str, u16),
     ) -> Result<Member, AccessError> {
-        let scheme = scheme(security_of(resource)?);
+        let scheme = security_of(resource)?.scheme();
         let endpoint = (role == self.kind.client_role).then(|| format!("{scheme}://{host}:{port}"));
         Ok(Member { name, role, leader: false, endpoint, pid: None, data_dir: None })
     }
@@ -246,11 +246,6 @@ impl Target {
         let known = known.unwrap_or("none yet".into());
         AccessError::NoMember { name: self.name.clone(), member: member.into(), known }
     }
-}
-
-/// Of a client URL.
-pub fn scheme(security: ClientSecurity) -> &'static str {
-    if security == ClientSecurity::Plaintext { "http" } else { "https" }
 }
 
 /// An absent field is its default.

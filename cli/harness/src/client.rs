@@ -1,11 +1,12 @@
-//! A client of etcd's KV service, directly on HTTP/2.
+//! A client of etcd's gRPC API, directly on HTTP/2.
 //!
 //! A load generator shares its cores with the servers, so there is no gRPC framework in between.
 
 use std::net::SocketAddr;
 
-use bytes::{Buf, BufMut, Bytes, BytesMut};
-use h2::client::SendRequest;
+use bytes::{BufMut, Bytes, BytesMut};
+use h2::client::{ResponseFuture, SendRequest};
+use h2::{RecvStream, SendStream};
 use http::{HeaderMap, HeaderValue, Method, Request, Uri, header};
 use prost::Message;
 use quorate_services::kv::pb;
@@ -97,34 +98,86 @@ impl Client {
         self.call("http://localhost/etcdserverpb.KV/Txn", txn).await
     }
 
-    async fn call<R: Message + Default>(
+    pub async fn call<R: Message + Default>(
         &mut self,
         uri: &'static str,
         message: impl Message,
     ) -> Result<R, ClientError> {
+        let (response, mut upload) = self.begin(uri).await?;
+        upload.send_data(frame(&message), true)?;
+        let (head, download) = response.await?.into_parts();
+        let mut replies = Replies { head: head.headers, download, buffer: BytesMut::new() };
+        let reply = replies.next().await?.ok_or(ClientError::Malformed("is empty"))?;
+        replies
+            .next::<()>()
+            .await?
+            .map_or(Ok(reply), |()| Err(ClientError::Malformed("is repeated")))
+    }
+
+    /// A call with many messages each way.
+    pub async fn open(
+        &mut self,
+        uri: &'static str,
+        first: impl Message,
+    ) -> Result<Duplex, ClientError> {
+        let (response, mut upload) = self.begin(uri).await?;
+        upload.send_data(frame(&first), false)?;
+        let (head, download) = response.await?.into_parts();
+        Ok(Duplex {
+            upload,
+            replies: Replies { head: head.headers, download, buffer: BytesMut::new() },
+        })
+    }
+
+    async fn begin(
+        &mut self,
+        uri: &'static str,
+    ) -> Result<(ResponseFuture, SendStream<Bytes>), ClientError> {
         let mut request = Request::new(());
         *request.method_mut() = Method::POST;
         *request.uri_mut() = Uri::from_static(uri);
         let headers = request.headers_mut();
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
         headers.insert(header::TE, HeaderValue::from_static("trailers"));
-
         std::future::poll_fn(|context| self.requests.poll_ready(context)).await?;
-        let (response, mut upload) = self.requests.send_request(request, false)?;
-        upload.send_data(frame(&message), true)?;
-        let (head, mut download) = response.await?.into_parts();
+        Ok(self.requests.send_request(request, false)?)
+    }
+}
 
-        let mut body = BytesMut::new();
-        while let Some(chunk) = download.data().await.transpose()? {
-            download.flow_control().release_capacity(chunk.len())?;
-            if body.len() + chunk.len() > REPLY_BYTES_MAX {
-                return Err(ClientError::Malformed("is too long"));
+pub struct Duplex {
+    upload: SendStream<Bytes>,
+    replies: Replies,
+}
+
+impl Duplex {
+    pub fn send(&mut self, message: impl Message) -> Result<(), ClientError> {
+        Ok(self.upload.send_data(frame(&message), false)?)
+    }
+
+    pub async fn receive<R: Message + Default>(&mut self) -> Result<R, ClientError> {
+        self.replies.next().await?.ok_or(ClientError::Malformed("stream has ended"))
+    }
+}
+
+struct Replies {
+    head: HeaderMap,
+    download: RecvStream,
+    buffer: BytesMut,
+}
+
+impl Replies {
+    async fn next<R: Message + Default>(&mut self) -> Result<Option<R>, ClientError> {
+        loop {
+            if let Some(message) = unframe(&mut self.buffer)? {
+                return Ok(Some(R::decode(message)?));
             }
-            body.put(chunk);
+            let Some(chunk) = self.download.data().await.transpose()? else { break };
+            self.download.flow_control().release_capacity(chunk.len())?;
+            self.buffer.put(chunk);
         }
         // A refusal may come as headers alone.
-        check_status(download.trailers().await?.as_ref().unwrap_or(&head.headers))?;
-        Ok(R::decode(unframe(body.freeze())?)?)
+        check_status(self.download.trailers().await?.as_ref().unwrap_or(&self.head))?;
+        if self.buffer.is_empty() { Ok(None) } else { Err(ClientError::Malformed("is cut short")) }
     }
 }
 
@@ -137,11 +190,16 @@ fn frame(message: &impl Message) -> Bytes {
     frame.into()
 }
 
-fn unframe(mut frame: Bytes) -> Result<Bytes, ClientError> {
-    match (frame.try_get_u8(), frame.try_get_u32()) {
-        (Ok(0), Ok(length)) if length as usize == frame.len() => Ok(frame),
-        _ => Err(ClientError::Malformed("is not one uncompressed message")),
+/// The first message, once it is whole.
+fn unframe(buffer: &mut BytesMut) -> Result<Option<Bytes>, ClientError> {
+    let Some([is_compressed, length @ ..]) = buffer.first_chunk::<FRAME_HEADER_BYTES>() else {
+        return Ok(None);
+    };
+    let end = FRAME_HEADER_BYTES + u32::from_be_bytes(*length) as usize;
+    if *is_compressed != 0 || end > REPLY_BYTES_MAX {
+        return Err(ClientError::Malformed("is compressed, or too long"));
     }
+    Ok((end <= buffer.len()).then(|| buffer.split_to(end).freeze().split_off(FRAME_HEADER_BYTES)))
 }
 
 fn check_status(headers: &HeaderMap) -> Result<(), ClientError> {

@@ -41,22 +41,60 @@ pub enum LoadError {
     Client(#[from] ClientError),
     #[error("key {0} was written, but a read did not find it")]
     Missing(usize),
+    #[error("{0}")]
+    Wrong(String),
     #[error("a request was still unanswered {DRAIN_DEADLINE:?} after the end")]
     Stuck,
+}
+
+/// What one client does over and over.
+pub trait Operation: Send + 'static {
+    /// `index` picks the key, for an operation that needs one.
+    fn perform(&mut self, index: usize) -> impl Future<Output = Result<(), LoadError>> + Send;
+}
+
+struct KeyOperation {
+    client: Client,
+    request: Request,
+    value: Bytes,
+}
+
+pub fn key(index: usize) -> Bytes {
+    format!("load/{index:08}").into()
+}
+
+impl Operation for KeyOperation {
+    async fn perform(&mut self, index: usize) -> Result<(), LoadError> {
+        match self.request {
+            Request::Put => drop(self.client.put(key(index), self.value.clone()).await?),
+            Request::Get => {
+                drop(self.client.get(key(index)).await?.ok_or(LoadError::Missing(index))?)
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Load {
     /// Writes every key once.
     pub async fn fill(&self, endpoints: &[impl Endpoint]) -> Result<Measurement, LoadError> {
-        self.drive(endpoints, Request::Put, |client| (client..self.keys).step_by(self.clients))
-            .await
+        let operations = self.on_keys(endpoints, Request::Put).await?;
+        drive(operations, |client| (client..self.keys).step_by(self.clients)).await
     }
 
-    /// Picks keys at random. Any failed request fails the run, since errors are cheap to serve.
     pub async fn run(
         &self,
         endpoints: &[impl Endpoint],
         request: Request,
+        duration: Duration,
+    ) -> Result<Measurement, LoadError> {
+        self.repeat(self.on_keys(endpoints, request).await?, duration).await
+    }
+
+    /// Picks keys at random. Any failed request fails the run, since errors are cheap to serve.
+    pub async fn repeat(
+        &self,
+        operations: Vec<impl Operation>,
         duration: Duration,
     ) -> Result<Measurement, LoadError> {
         let (keys, end) = (self.keys, Instant::now() + duration);
@@ -64,32 +102,46 @@ impl Load {
             let mut rng = fastrand::Rng::with_seed(client as u64);
             std::iter::from_fn(move || (Instant::now() < end).then(|| rng.usize(..keys)))
         };
-        let run = self.drive(endpoints, request, random_keys);
+        let run = drive(operations, random_keys);
         timeout(duration + DRAIN_DEADLINE, run).await.map_err(|_| LoadError::Stuck)?
     }
 
-    async fn drive<K: Iterator<Item = usize> + Send + 'static>(
+    /// One for each client.
+    pub async fn connect(&self, endpoints: &[impl Endpoint]) -> Result<Vec<Client>, ClientError> {
+        let dials = endpoints.iter().cycle().take(self.connections).map(Endpoint::connect);
+        Ok(try_join_all(dials).await?.into_iter().cycle().take(self.clients).collect())
+    }
+
+    pub fn value(&self) -> Bytes {
+        let mut rng = fastrand::Rng::with_seed(0);
+        (0..self.value_bytes).map(|_| rng.u8(..)).collect()
+    }
+
+    async fn on_keys(
         &self,
         endpoints: &[impl Endpoint],
         request: Request,
-        keys_of: impl Fn(usize) -> K,
-    ) -> Result<Measurement, LoadError> {
-        let dials = endpoints.iter().cycle().take(self.connections).map(Endpoint::connect);
-        let connections = try_join_all(dials).await?;
-        let mut rng = fastrand::Rng::with_seed(0);
-        let value: Bytes = (0..self.value_bytes).map(|_| rng.u8(..)).collect();
-
-        let start = Instant::now();
-        let mut clients = JoinSet::new();
-        for (index, connection) in connections.iter().cycle().take(self.clients).enumerate() {
-            clients.spawn(send_all(connection.clone(), request, keys_of(index), value.clone()));
-        }
-        let mut latency_micros = histogram();
-        while let Some(finished) = clients.join_next().await {
-            latency_micros += finished.expect("clients neither panic nor are cancelled")?;
-        }
-        Ok(Measurement { elapsed: start.elapsed(), latency_micros })
+    ) -> Result<Vec<KeyOperation>, ClientError> {
+        let value = self.value();
+        let operation = |client| KeyOperation { client, request, value: value.clone() };
+        Ok(self.connect(endpoints).await?.into_iter().map(operation).collect())
     }
+}
+
+async fn drive<K: Iterator<Item = usize> + Send + 'static>(
+    operations: Vec<impl Operation>,
+    keys_of: impl Fn(usize) -> K,
+) -> Result<Measurement, LoadError> {
+    let start = Instant::now();
+    let mut clients = JoinSet::new();
+    for (index, operation) in operations.into_iter().enumerate() {
+        clients.spawn(send_all(operation, keys_of(index)));
+    }
+    let mut latency_micros = histogram();
+    while let Some(finished) = clients.join_next().await {
+        latency_micros += finished.expect("clients neither panic nor are cancelled")?;
+    }
+    Ok(Measurement { elapsed: start.elapsed(), latency_micros })
 }
 
 fn histogram() -> Histogram<u64> {
@@ -97,19 +149,13 @@ fn histogram() -> Histogram<u64> {
 }
 
 async fn send_all(
-    mut client: Client,
-    request: Request,
+    mut operation: impl Operation,
     keys: impl Iterator<Item = usize>,
-    value: Bytes,
 ) -> Result<Histogram<u64>, LoadError> {
     let mut latency_micros = histogram();
     for index in keys {
-        let key = Bytes::from(format!("load/{index:08}"));
         let sent = Instant::now();
-        match request {
-            Request::Put => drop(client.put(key, value.clone()).await?),
-            Request::Get => drop(client.get(key).await?.ok_or(LoadError::Missing(index))?),
-        }
+        operation.perform(index).await?;
         latency_micros += sent.elapsed().as_micros() as u64;
     }
     Ok(latency_micros)

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http::{Method, Request, StatusCode, header};
 use http_body_util::{BodyExt, Full, Limited};
@@ -16,6 +17,9 @@ use super::VALUE_BYTES_MAX;
 
 /// Longer than a member holds a request while it waits for a quorum.
 const ANSWER_DEADLINE: Duration = Duration::from_secs(15);
+
+/// `NAME:PASSWORD`. It is not an option, since other users can see a command line.
+const USER_VARIABLE: &str = "QUORATE_USER";
 
 pub struct Connection {
     pub member: String,
@@ -38,7 +42,12 @@ impl Connection {
     }
 
     pub async fn send(&mut self, method: Method, path: &str, body: Bytes) -> Result<Answer> {
-        let request = Request::builder().method(method).uri(path).header(header::HOST, "localhost");
+        let mut request =
+            Request::builder().method(method).uri(path).header(header::HOST, "localhost");
+        if let Ok(credentials) = std::env::var(USER_VARIABLE) {
+            let basic = format!("Basic {}", BASE64_STANDARD.encode(credentials));
+            request = request.header(header::AUTHORIZATION, basic);
+        }
         let exchange = async {
             self.requests.ready().await?;
             let response = self.requests.send_request(request.body(Full::new(body))?).await?;
@@ -57,6 +66,13 @@ impl Answer {
     /// Why the member refused.
     pub fn complaint(&self) -> String {
         let problem: Value = serde_json::from_slice(&self.body).unwrap_or_default();
-        problem["message"].as_str().map_or_else(|| self.status.to_string(), Into::into)
+        let message =
+            problem["message"].as_str().map_or_else(|| self.status.to_string(), Into::into);
+        match self.status {
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+                format!("{message}. To log in, set {USER_VARIABLE} to NAME:PASSWORD")
+            }
+            _ => message,
+        }
     }
 }

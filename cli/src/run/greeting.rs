@@ -8,7 +8,7 @@ use quorate_crds::ClientSecurity;
 use super::platform::HOST;
 
 pub fn greeting(folder: &ResourceFolder, security: ClientSecurity, ports: &[u16]) -> String {
-    let url = |port: &u16| format!("{}://{HOST}:{port}", quorate_access::scheme(security));
+    let url = |port: &u16| format!("{}://{HOST}:{port}", security.scheme());
     let urls: Vec<String> = ports.iter().map(url).collect();
     let flags: &[_] = match security {
         ClientSecurity::MutualTls => {

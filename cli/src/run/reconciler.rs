@@ -37,7 +37,7 @@ impl<K: Kind> Reconciler<K> {
         files::create_folder(&folder.path())?;
         files::create_folder(&folder.run.logs())?;
         let identity = secrets::load_or_create_identity(&folder)?;
-        secrets::ensure_credentials(&folder, &identity)?;
+        secrets::ensure_credentials(&folder, &identity, manifest.common())?;
 
         let earlier = folder.read_published()?;
         let (mut members, mut claims) = (Vec::new(), Vec::new());
@@ -110,13 +110,15 @@ impl<K: Kind> Reconciler<K> {
 
     async fn pass(&mut self) -> Result<Duration> {
         self.publish()?;
-        secrets::ensure_credentials(&self.folder, &self.identity)?;
         let spec = self.resource.common();
+        secrets::ensure_credentials(&self.folder, &self.identity, spec)?;
+        let addresses = (self.processes.members())
+            .map(|member| (member.name.clone(), format!("{HOST}:{}", member.ports.client)));
         let instances = self.processes.observe(&self.identity, spec)?;
         let desired = Desired {
             paused: spec.paused,
             settings: self.resource.settings(),
-            server_names: vec!["localhost".into(), HOST.into()],
+            exposure: spec.exposure(vec!["localhost".into(), HOST.into()], addresses),
         };
         let outcome = supervise(&self.processes, &mut self.identity, &desired, &instances).await?;
 

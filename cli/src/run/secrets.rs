@@ -5,7 +5,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use quorate_access::ResourceFolder;
 use quorate_admin::tls::Credentials;
-use quorate_crds::names::CLUSTER_ID_KEY;
+use quorate_crds::CommonSpec;
+use quorate_crds::names::{CLUSTER_ID_KEY, DEFAULT_USER};
 use quorate_supervisor::{Identity, is_due_for_renewal};
 
 use super::files;
@@ -28,9 +29,18 @@ pub fn save_identity(folder: &ResourceFolder, identity: &Identity) -> Result<()>
     files::replace(&folder.identity(), serde_json::to_vec_pretty(identity)?)
 }
 
-/// Writes the client's and the administrator's credentials, unless good ones are there.
-pub fn ensure_credentials(folder: &ResourceFolder, identity: &Identity) -> Result<()> {
-    ensure_issued(&folder.client_credentials(), identity, Identity::issue_client)?;
+/// Writes the clients' and the administrator's credentials, unless good ones are there.
+pub fn ensure_credentials(
+    folder: &ResourceFolder,
+    identity: &Identity,
+    spec: &CommonSpec,
+) -> Result<()> {
+    ensure_issued(&folder.client_credentials(), identity, |it| it.issue_client(DEFAULT_USER))?;
+    for user in &spec.client_certificates {
+        ensure_issued(&folder.client_credentials().join("users").join(user), identity, |it| {
+            it.issue_client(user)
+        })?;
+    }
     ensure_issued(&folder.admin_credentials(), identity, Identity::issue_administrator)?;
     let cluster_id = folder.admin_credentials().join(CLUSTER_ID_KEY);
     if files::read(&cluster_id)?.as_ref() != Some(&identity.cluster_id) {

@@ -33,7 +33,7 @@ impl LocalBed {
         self.scratch.path().join(name)
     }
 
-    fn folder(&self) -> RunFolder {
+    pub fn folder(&self) -> RunFolder {
         RunFolder::new(self.path("data"))
     }
 

@@ -26,7 +26,7 @@ pub async fn etcdctl_gets_in_only_with_a_client_certificate(bed: &impl Bed) -> R
     }
 
     let foreign =
-        Credentials { ca: credentials.ca.clone(), ..Identity::generate()?.issue_client()? };
+        Credentials { ca: credentials.ca.clone(), ..Identity::generate()?.issue_client("client")? };
     for stranger in [Etcdctl::anonymous(&credentials)?, Etcdctl::with(&foreign)?] {
         // A port-forward ends with the first connection that is reset.
         let port = bed.client_port(&store.target).await?;
@@ -47,6 +47,7 @@ pub async fn a_bad_spec_is_refused_by_field(bed: &impl Bed) -> Result<()> {
         ("spec.protocol", json!({"protocol": "Raft"})),
         ("spec.clientSecurity", json!({"clientSecurity": "None"})),
         ("spec.historyRetention", json!({"historyRetention": "soon"})),
+        ("spec.advertisedURLs", json!({"advertisedURLs": ["kv.example.com"]})),
         ("spec.storage.size", json!({"storage": {"size": "1Mi"}})),
         ("spec.storage.size", json!({"storage": {"size": "8GB"}})),
         ("spec.storage.whenDeleted", json!({"storage": {"whenDeleted": "Keep"}})),

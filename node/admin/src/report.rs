@@ -1,5 +1,7 @@
 //! What a member says about itself and its peers.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Digest, Incarnation, Membership, Settings, Usage};
@@ -74,7 +76,17 @@ pub struct ReplicaReport {
 pub struct Certified {
     /// Seconds since the Unix epoch.
     pub expires: i64,
+    pub exposure: Exposure,
+}
+
+/// How clients find the members.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Exposure {
+    /// Every DNS name and address by which clients may know a member.
     pub server_names: Vec<String>,
+    /// What the member list tells clients, by member.
+    pub client_urls: BTreeMap<String, Vec<String>>,
 }
 
 impl Report {

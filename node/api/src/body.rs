@@ -5,20 +5,29 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
+use futures::stream::BoxStream;
+use futures::{Stream, StreamExt};
 use http::HeaderMap;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::{Body as _, Frame, Incoming, SizeHint};
 
-/// A response that is already whole.
+/// Either whole, or a stream.
 #[derive(Default)]
 pub(crate) struct Body {
     pub data: Option<Bytes>,
     pub trailers: Option<Box<HeaderMap>>,
+    pub stream: Option<BoxStream<'static, Frame<Bytes>>>,
+}
+
+impl Body {
+    pub fn streamed(frames: impl Stream<Item = Frame<Bytes>> + Send + 'static) -> Self {
+        Self { stream: Some(frames.boxed()), ..Self::default() }
+    }
 }
 
 impl From<Bytes> for Body {
     fn from(data: Bytes) -> Self {
-        Self { data: Some(data).filter(|data| !data.is_empty()), trailers: None }
+        Self { data: Some(data).filter(|data| !data.is_empty()), ..Self::default() }
     }
 }
 
@@ -28,22 +37,25 @@ impl hyper::body::Body for Body {
 
     fn poll_frame(
         mut self: Pin<&mut Self>,
-        _: &mut Context<'_>,
+        context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        if let Some(stream) = &mut self.stream {
+            return stream.poll_next_unpin(context).map(|frame| frame.map(Ok));
+        }
         let data = self.data.take().map(Frame::data);
         Poll::Ready(data.or_else(|| self.trailers.take().map(|map| Frame::trailers(*map))).map(Ok))
     }
 
     fn is_end_stream(&self) -> bool {
-        self.data.is_none() && self.trailers.is_none()
+        self.data.is_none() && self.trailers.is_none() && self.stream.is_none()
     }
 
     fn size_hint(&self) -> SizeHint {
-        match self.trailers {
-            // gRPC sends no content-length.
-            Some(_) => SizeHint::default(),
-            None => SizeHint::with_exact(self.data.as_ref().map_or(0, Bytes::len) as u64),
+        // gRPC sends no content-length.
+        if self.trailers.is_some() || self.stream.is_some() {
+            return SizeHint::default();
         }
+        SizeHint::with_exact(self.data.as_ref().map_or(0, Bytes::len) as u64)
     }
 }
 

@@ -1,11 +1,19 @@
-//! The client APIs: etcd's gRPC and plain HTTP, on one port.
+//! The client APIs, on one port: etcd's, as gRPC and as JSON, and plain HTTP.
+//!
+//! A request comes in on a `connection`, and gets a `session`, which knows who is calling and is the
+//! only way to the [`Backend`]. `etcd` and `rest` give it its meaning, `wire` has etcd's two
+//! encodings, and `watch` follows the store's changes.
 
 mod backend;
 mod body;
 mod connection;
-mod grpc;
+mod etcd;
 mod kv_api;
+mod login;
 mod rest;
+mod session;
+mod watch;
+mod wire;
 
-pub use backend::{Backend, Consistency, Origin, Unavailable};
+pub use backend::{Backend, Cluster, Consistency, KvBackend, Origin, Peer, Roster, Unavailable};
 pub use kv_api::KvApi;

@@ -36,6 +36,9 @@ pub trait Ordering: Protocol<Event = Event> {
     /// Passes on the leadership, if it is held, and never seeks it again.
     fn hand_over(&mut self, out: &mut Effects<Self>);
 
+    /// Asks for the leadership to pass to a voter. It can be lost.
+    fn nominate(&mut self, successor: Incarnation, out: &mut Effects<Self>);
+
     fn status(&self) -> Status;
 }
 

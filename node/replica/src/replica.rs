@@ -20,7 +20,7 @@ use crate::{Image, Outbox, Refusal, encode};
 /// Pings come from the work loop itself, so a member whose loop is stuck falls silent.
 const PING_TICKS: u64 = 20;
 const SILENT_TICKS: u64 = 120;
-const UPKEEP_TICKS: u64 = 40;
+const UPKEEP_TICKS: u64 = 4;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -170,6 +170,10 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
         self.driver.run(P::hand_over);
     }
 
+    pub fn nominate(&mut self, successor: Incarnation) {
+        self.driver.run(|protocol, out| protocol.nominate(successor, out));
+    }
+
     pub fn tick(&mut self) {
         self.ticks += 1;
         self.driver.tick();
@@ -193,8 +197,9 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
             self.driver.protocol.retain(retention);
 
             let uptime = TICK.mul_f64(self.ticks as f64);
-            let command = self.machine.upkeep(&mut self.upkeep, uptime);
-            if let Some(command) = command.filter(|_| self.status().leader == Some(self.me)) {
+            let Status { leader, term, .. } = self.status();
+            let leads_in = (leader == Some(self.me)).then_some(term);
+            for command in self.machine.upkeep(&mut self.upkeep, uptime, leads_in) {
                 self.submissions.push(command, None, self.ticks);
             }
         }

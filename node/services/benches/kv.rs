@@ -19,7 +19,12 @@ fn key(n: u32) -> Bytes {
 
 fn store(quota_bytes: u64) -> Store {
     let mut store = Store::default();
-    store.configure(Settings { rules_version: RULES_VERSION, quota_bytes, history_seconds: None });
+    store.configure(Settings {
+        rules_version: RULES_VERSION,
+        quota_bytes,
+        history_seconds: None,
+        token_seconds: 300,
+    });
     store
 }
 
@@ -79,7 +84,7 @@ fn many_keys() {
         for first in (1..n).step_by(500) {
             let (key, range_end) = (key(first), Bytes::from_static(b"\0"));
             let page = pb::RangeRequest { key, range_end, limit: 500, ..Default::default() };
-            assert!(matches!(store.read(&Query::Range(page)), Ok(Ok(Response::Range(_)))));
+            assert!(matches!(store.read(&Query::Range(page).into()), Ok(Ok(Response::Range(_)))));
         }
     });
     time("snapshot and restore", || {

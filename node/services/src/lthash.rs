@@ -1,5 +1,11 @@
 //! LtHash (Bellare and Micciancio): a hash of a set that follows insertions and removals.
 
+use std::sync::Arc;
+
+use aes::Aes256Enc;
+use ctr::Ctr32LE;
+use ctr::cipher::{KeyIvInit, StreamCipher};
+
 use crate::Digest;
 
 const LANES: usize = 1024;
@@ -7,11 +13,11 @@ const LANES: usize = 1024;
 /// The lane-wise sum of the expanded elements. 65,536 copies of one element cancel, so elements
 /// must be distinct.
 #[derive(Clone, PartialEq, Eq)]
-pub(crate) struct LtHash(Box<[[u8; 2]; LANES]>);
+pub(crate) struct LtHash(Arc<[[u8; 2]; LANES]>);
 
 impl Default for LtHash {
     fn default() -> Self {
-        Self(Box::new([[0; 2]; LANES]))
+        Self(Arc::new([[0; 2]; LANES]))
     }
 }
 
@@ -32,8 +38,11 @@ impl LtHash {
 
     fn combine(&mut self, element: &[u8], operation: impl Fn(u16, u16) -> u16) {
         let mut expanded = [[0; 2]; LANES];
-        blake3::Hasher::new().update(element).finalize_xof().fill(expanded.as_flattened_mut());
-        for (sum, lane) in self.0.iter_mut().zip(&expanded) {
+        // A key stream, since BLAKE3's own long output takes several times as long without AVX-512.
+        let mut stream =
+            Ctr32LE::<Aes256Enc>::new(blake3::hash(element).as_bytes().into(), &Default::default());
+        stream.write_keystream(expanded.as_flattened_mut());
+        for (sum, lane) in Arc::make_mut(&mut self.0).iter_mut().zip(&expanded) {
             *sum = operation(u16::from_le_bytes(*sum), u16::from_le_bytes(*lane)).to_le_bytes();
         }
     }

@@ -19,6 +19,8 @@ pub trait StateMachine: Clone + Default + Send + 'static {
     type Query: Send + 'static;
     /// The answer to a command or a query. A request that the service refuses is a reply too.
     type Reply: Send + 'static;
+    /// What subscribers follow.
+    type Feed: Send + Sync + 'static;
     /// What one member remembers between calls to [`Self::upkeep`]. It is not replicated.
     type Upkeep: Default + Send + 'static;
 
@@ -30,15 +32,23 @@ pub trait StateMachine: Clone + Default + Send + 'static {
     /// Whether a query may take long enough that it should run on a clone, off the work loop.
     fn is_heavy(query: &Self::Query) -> bool;
 
+    /// Cheap enough to take after every batch.
+    fn feed(&self) -> Self::Feed;
+
     /// Takes settings from the log.
     fn configure(&mut self, settings: Settings);
 
     /// `None` until the first [`Self::configure`].
     fn settings(&self) -> Option<Settings>;
 
-    /// Called about once a second on every member with the time since it started. The leader
-    /// proposes the command that it returns, which is how time enters the state.
-    fn upkeep(&self, memory: &mut Self::Upkeep, uptime: Duration) -> Option<Bytes>;
+    /// Called ten times a second on every member, with the time since it started and the term in
+    /// which it leads, if it does. It proposes the commands, which is how time enters the state.
+    fn upkeep(
+        &self,
+        memory: &mut Self::Upkeep,
+        uptime: Duration,
+        leads_in: Option<u64>,
+    ) -> Vec<Bytes>;
 
     fn usage(&self) -> Usage;
 
@@ -79,6 +89,8 @@ pub struct Settings {
     pub quota_bytes: u64,
     /// How long old revisions stay readable. `None` keeps them for as long as they fit.
     pub history_seconds: Option<u64>,
+    /// How long a login token lasts without being used.
+    pub token_seconds: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -21,6 +21,10 @@ pub enum Bug {
     SkipFolderSync,
     /// A blank disk is formatted with the incarnation of the one that was lost
     ReuseIncarnation,
+    /// A watch that moves to a member which is behind starts again from that member's revision
+    WatchGoesBack,
+    /// Members count time a tenth too fast
+    FastClock,
 }
 
 impl Bug {

@@ -17,6 +17,10 @@ pub enum Failure {
     Agreement(Slot),
     #[error("{0}")]
     Linearizability(String),
+    #[error("a watcher got {0}")]
+    Watch(String),
+    #[error("lease {0} expired before the time that its holder was promised")]
+    EarlyExpiry(i64),
     #[error("{member} lacks the acknowledged write to {key}")]
     Durability { member: String, key: String },
     #[error("still waiting for {goal} long after the last fault; {state}")]
@@ -112,7 +116,7 @@ impl<P: Ordering> World<P> {
                 let Request::Read(query) = calls::request(key.to_owned().into(), Call::Get) else {
                     unreachable!("a get is a read")
                 };
-                matches!(store.read(&query), Ok(Ok(found)) if calls::reply(&found) != Reply::Found(None))
+                matches!(store.read(&query.into()), Ok(Ok(found)) if calls::reply(&found) != Reply::Found(None))
             };
             if let Some(key) = self.clients.ledger().find(|key| !is_held(key)) {
                 return Err(Failure::Durability { member, key: key.into() });

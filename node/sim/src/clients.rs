@@ -17,9 +17,15 @@ const CLIENTS: u32 = 5;
 const OPERATIONS_PER_GENERATION: usize = 400;
 const PATIENCE: Duration = Duration::from_millis(1500);
 
-/// An operation's place in the history.
+/// Who waits for a reply.
 #[derive(Clone, Copy)]
-pub struct Ticket(usize);
+pub enum Ticket {
+    /// Its place in the history.
+    Operation(usize),
+    /// A grant or a renewal of the lease, sent at that time.
+    Lease(i64, Duration),
+    Nobody,
+}
 
 #[derive(Default)]
 pub struct Clients {
@@ -35,12 +41,7 @@ impl Clients {
         self.finished == CLIENTS
     }
 
-    pub fn complete(
-        &mut self,
-        Ticket(index): Ticket,
-        reply: Result<kv::Reply, Refusal>,
-        at: Duration,
-    ) {
+    pub fn complete(&mut self, index: usize, reply: Result<kv::Reply, Refusal>, at: Duration) {
         let entry = &mut self.history[index];
         match reply {
             Ok(reply) => {
@@ -67,7 +68,7 @@ impl Clients {
             .map_err(|violation| Failure::Linearizability(violation.to_string()))
     }
 
-    fn is_pending(&self, Ticket(index): Ticket, now: Duration) -> bool {
+    fn is_pending(&self, index: usize, now: Duration) -> bool {
         let operation = self.history[index].as_ref();
         operation.is_some_and(|op| op.completed().is_none() && now < op.invoked + PATIENCE)
     }
@@ -78,8 +79,8 @@ impl<P: Ordering> World<P> {
         (0..CLIENTS).for_each(|client| self.step_client(client, None));
     }
 
-    fn step_client(&mut self, client: u32, mut awaited: Option<Ticket>) {
-        if !awaited.is_some_and(|ticket| self.clients.is_pending(ticket, self.now)) {
+    fn step_client(&mut self, client: u32, mut awaited: Option<usize>) {
+        if !awaited.is_some_and(|index| self.clients.is_pending(index, self.now)) {
             if self.clients.are_stopped {
                 self.clients.finished += 1;
                 return;
@@ -91,7 +92,7 @@ impl<P: Ordering> World<P> {
         self.after(pause, move |world| world.step_client(client, awaited));
     }
 
-    fn invoke(&mut self, client: u32, seat: usize) -> Ticket {
+    fn invoke(&mut self, client: u32, seat: usize) -> usize {
         let index = self.clients.history.len();
         let value = index as Value;
         let mut key = format!("hot/{}/{}", index / OPERATIONS_PER_GENERATION, self.rng.u8(..2));
@@ -109,21 +110,24 @@ impl<P: Ordering> World<P> {
                 Call::Put(value)
             }
         };
-        let (ticket, request) = (Ticket(index), calls::request(key.clone().into(), call));
+        let (ticket, request) =
+            (Ticket::Operation(index), calls::request(key.clone().into(), call));
         let (invoked, outcome) = (self.now, Outcome::Unknown);
         self.clients.history.push(Some(Operation { client, key, call, invoked, outcome }));
         self.later_on(seat, Duration::ZERO, move |world| {
             let trusts_itself = world.bug == Some(Bug::ReadWithoutQuorum) && world.leads(seat);
             match request {
                 Request::Read(query) if trusts_itself => {
-                    world.try_turn(seat, |replica| replica.read_locally(query, ticket))
+                    world.try_turn(seat, |replica| replica.read_locally(query.into(), ticket))
                 }
-                Request::Read(query) => world.turn(seat, |replica| replica.read(query, ticket)),
+                Request::Read(query) => {
+                    world.turn(seat, |replica| replica.read(query.into(), ticket))
+                }
                 Request::Write(command) => {
                     world.turn(seat, |replica| replica.submit(command.encode(), ticket))
                 }
             }
         });
-        ticket
+        index
     }
 }

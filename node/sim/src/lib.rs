@@ -8,11 +8,13 @@ mod bugs;
 mod checks;
 mod clients;
 mod disk;
+mod leases;
 mod machine;
 mod management;
 mod network;
 mod snapshots;
 mod storm;
+mod watchers;
 mod world;
 
 use std::num::NonZero;

@@ -184,6 +184,7 @@ impl<P: Ordering> World<P> {
         }
         let outbox = std::mem::take(&mut replica.outbox);
         self.check_agreement(seat, before);
+        self.record_changes(seat, before);
         self.ambush(seat, before);
         self.empty_outbox(seat, outbox);
     }
@@ -193,7 +194,11 @@ impl<P: Ordering> World<P> {
             self.transmit(seat, to, message);
         }
         for (ticket, reply) in outbox.replies {
-            self.clients.complete(ticket, reply, self.now);
+            match ticket {
+                Ticket::Operation(index) => self.clients.complete(index, reply, self.now),
+                Ticket::Lease(lease, sent) => self.note_lease(lease, sent, reply),
+                Ticket::Nobody => {}
+            }
         }
         assert!(outbox.heavy_reads.is_empty(), "clients read one key at a time");
         self.enqueue(seat, outbox.log);
@@ -209,7 +214,8 @@ impl<P: Ordering> World<P> {
     }
 
     fn tick(&mut self, seat: usize, count: u32) {
-        self.later_on(seat, TICK, move |world| world.tick(seat, count + 1));
+        let period = if self.bug == Some(Bug::FastClock) { TICK * 9 / 10 } else { TICK };
+        self.later_on(seat, period, move |world| world.tick(seat, count + 1));
         self.turn(seat, |replica| replica.tick());
         if count % SCRUB_EVERY_TICKS == SCRUB_EVERY_TICKS - 1 {
             let machine = &self.machines[seat];

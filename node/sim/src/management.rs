@@ -13,8 +13,12 @@ use quorate_replica::Image;
 use crate::SimDisk;
 use crate::world::World;
 
-const SETTINGS: Settings =
-    Settings { rules_version: RULES_VERSION, quota_bytes: 64 << 20, history_seconds: Some(2) };
+const SETTINGS: Settings = Settings {
+    rules_version: RULES_VERSION,
+    quota_bytes: 64 << 20,
+    history_seconds: Some(2),
+    token_seconds: 300,
+};
 
 #[derive(Default)]
 pub struct Management {
@@ -93,7 +97,7 @@ impl<P: Ordering> World<P> {
                 .as_ref()
                 .map_or_else(Phase::clone, |up| Phase::Running(up.report())),
             public_key: String::new(),
-            certified: Some(Certified { expires: i64::MAX, server_names: vec![] }),
+            certified: Some(Certified { expires: i64::MAX, exposure: Default::default() }),
             faults: vec![],
         })
     }

@@ -12,9 +12,11 @@ use quorate_services::StateMachine;
 use crate::Bug;
 use crate::checks::{Checks, Failure, Tally};
 use crate::clients::Clients;
+use crate::leases::Leases;
 use crate::machine::{Machine, SimReplica};
 use crate::management::Management;
 use crate::network::Network;
+use crate::watchers::Watchers;
 
 const STORM: Duration = Duration::from_secs(40);
 /// Long enough for the manager's longest back-off.
@@ -39,6 +41,8 @@ pub struct World<P: Ordering> {
     pub machines: Vec<Machine<P>>,
     pub network: Network,
     pub clients: Clients,
+    pub leases: Leases,
+    pub watchers: Watchers,
     pub management: Management,
     pub checks: Checks,
 }
@@ -67,6 +71,8 @@ impl<P: Ordering> World<P> {
             bug,
             is_stormy: true,
             clients: Clients::default(),
+            leases: Leases::default(),
+            watchers: Watchers::default(),
             management: Management::default(),
             checks: Checks::default(),
         }
@@ -76,6 +82,8 @@ impl<P: Ordering> World<P> {
         (0..self.machines.len()).for_each(|seat| self.boot(seat));
         self.manage();
         self.start_clients();
+        self.hold_leases();
+        self.start_watchers();
         self.storm();
         self.run_until("the end of the storm", |world| world.now >= STORM)?;
 
@@ -85,6 +93,8 @@ impl<P: Ordering> World<P> {
         self.run_until("service to resume", |world| world.clients.completed > completed + 100)?;
         self.clients.are_stopped = true;
         self.run_until("the last replies", |world| world.clients.are_idle())?;
+        self.run_until("the leases to expire", Self::have_leases_expired)?;
+        self.run_until("the watchers to catch up", |world| world.watchers.have_caught_up())?;
         self.heal()?;
         self.diverge_one()?;
 

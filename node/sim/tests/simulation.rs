@@ -3,13 +3,16 @@ use quorate_sim::{Bug, Failure, simulate, simulate_all};
 
 #[test]
 fn every_guarantee_holds_through_storms_that_reach_every_path() {
-    let (total, failures) = simulate_all(0..120, None);
+    let (total, failures) = simulate_all(0..250, None);
     assert_eq!(failures, []);
     let paths = [
         "power cuts",
         "disks lost",
         "damage found",
         "divergences repaired",
+        "leases expired",
+        "events watched",
+        "watches compacted",
         "snapshots",
         "snapshots transferred",
         "MemberRestarted",

@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::{HANDSHAKE_DEADLINE, accept_each};
+use crate::certificates::client_common_name;
 use crate::node::Node;
 use crate::options::ClientSecurity;
 
@@ -29,7 +30,11 @@ pub trait ClientApi: Send + Sync + 'static {
 
 impl ClientApi for KvApi<Node<kv::Store>> {
     async fn serve(&self, stream: Stream, shutdown: CancellationToken) {
-        self.serve_connection(stream, shutdown).await;
+        let name = match &stream {
+            Either::Right(secured) => client_common_name(secured),
+            Either::Left(_) => None,
+        };
+        self.serve_connection(stream, name.as_deref(), shutdown).await;
     }
 }
 

@@ -7,6 +7,7 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use quorate_api::Cluster;
 use quorate_services::StateMachine;
 use tokio::net::TcpListener;
 
@@ -38,8 +39,5 @@ async fn readiness<S: StateMachine>(
 }
 
 async fn metrics<S: StateMachine>(State(node): State<Arc<Node<S>>>) -> Response {
-    match node.metrics.render(node.report().await.as_ref()) {
-        Ok(text) => ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response(),
-        Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
-    }
+    ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], node.metrics().await).into_response()
 }

@@ -6,7 +6,8 @@ use quorate_admin::{
 };
 use quorate_manager::{MemberState, Observation, Process, Record, Seat, Step, plan};
 
-const SETTINGS: Settings = Settings { rules_version: 1, quota_bytes: 1, history_seconds: None };
+const SETTINGS: Settings =
+    Settings { rules_version: 1, quota_bytes: 1, history_seconds: None, token_seconds: 300 };
 
 /// Members m0, m1, ... with incarnations 0, 1, ..., led by m0.
 struct Scene(Observation);
@@ -45,7 +46,7 @@ impl Scene {
                 incarnation: founder.incarnation,
                 phase: Phase::Running(state.clone()),
                 public_key: "".into(),
-                certified: Some(Certified { expires: 0, server_names: vec![] }),
+                certified: Some(Certified { expires: 0, exposure: Default::default() }),
                 faults: vec![],
             }),
         };

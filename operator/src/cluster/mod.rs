@@ -60,7 +60,9 @@ impl<K: Kind> Cluster<'_, K> {
         let desired = Desired {
             paused: self.resource.common().paused,
             settings,
-            server_names: self.manifests().server_names(seats.iter().map(|seat| &*seat.name)),
+            exposure: self
+                .manifests()
+                .exposure(&Vec::from_iter(seats.iter().map(|seat| &*seat.name))),
         };
         let platform = Kubernetes { cluster: self, identity_secret, tokens };
         let mut outcome = supervise(&platform, &mut identity, &desired, &seats).await?;
@@ -88,7 +90,7 @@ impl<K: Kind> Cluster<'_, K> {
             let budget = manifests.disruption_budget(&role);
             problems.extend(self.ensure(&caches.budgets, budget).await.err());
         }
-        problems.extend(self.ensure_client_secret(identity).await.err());
+        problems.extend(self.ensure_client_secrets(identity).await.err());
         problems.extend(self.ensure_admin_secret(identity).await.err());
         problems
     }

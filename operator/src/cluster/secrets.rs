@@ -48,9 +48,27 @@ impl<K: Kind> Cluster<'_, K> {
         self.update(&self.operator.caches.secrets, live, manifest).await
     }
 
-    pub(super) async fn ensure_client_secret(&self, identity: &Identity) -> Result<(), Problem> {
-        let name = names::client_secret(&self.name);
-        self.ensure_credentials(&name, identity, Identity::issue_client, None).await
+    pub(super) async fn ensure_client_secrets(&self, identity: &Identity) -> Result<(), Problem> {
+        let users = self.resource.common().client_certificates.iter();
+        let wanted: BTreeMap<String, &str> = users
+            .map(|user| (names::user_secret(&self.name, user), &**user))
+            .chain([(names::client_secret(&self.name), names::DEFAULT_USER)])
+            .collect();
+        for (name, user) in &wanted {
+            self.ensure_credentials(name, identity, |it| it.issue_client(user), None).await?;
+        }
+        let (secrets, prefix) = (&self.operator.caches.secrets, names::user_secret(&self.name, ""));
+        let unwanted = secrets.store.state_filter(|secret| {
+            let name = secret.metadata.name.as_deref().unwrap_or_default();
+            name.starts_with(&prefix)
+                && !wanted.contains_key(name)
+                && secret.metadata.namespace.as_ref() == Some(&self.namespace)
+                && self.owns(secret)
+        });
+        for secret in unwanted {
+            secrets.delete(&secret, None).await?;
+        }
+        Ok(())
     }
 
     pub(super) async fn ensure_admin_secret(&self, identity: &Identity) -> Result<(), Problem> {
@@ -63,7 +81,7 @@ impl<K: Kind> Cluster<'_, K> {
         &self,
         name: &str,
         identity: &Identity,
-        issue: fn(&Identity) -> anyhow::Result<Credentials>,
+        issue: impl Fn(&Identity) -> anyhow::Result<Credentials>,
         extra: Option<(&str, &str)>,
     ) -> Result<(), Problem> {
         let secrets = &self.operator.caches.secrets;

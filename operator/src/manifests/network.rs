@@ -1,6 +1,7 @@
 //! Services, and the names that they give.
 
 use kube::ResourceExt;
+use quorate_admin::Exposure;
 use quorate_crds::{Kind, names, ports};
 use serde_json::{Value, json};
 
@@ -40,12 +41,17 @@ impl<K: Kind> Manifests<'_, K> {
         format!("{full}.:{}", ports::PEER)
     }
 
-    /// Every name by which a client may know a member, a port-forward's included.
-    pub fn server_names<'a>(&self, pods: impl Iterator<Item = &'a str>) -> Vec<String> {
-        let pods = pods.map(|pod| format!("{pod}.{}", self.peer_service_name()));
-        let hosts = [self.resource.name_any()].into_iter().chain(pods);
+    /// It has every name by which a client may know a member, a port-forward's included.
+    pub fn exposure(&self, pods: &[&str]) -> Exposure {
+        let host = |pod: &&str| format!("{pod}.{}", self.peer_service_name());
+        let hosts = [self.resource.name_any()].into_iter().chain(pods.iter().map(host));
         let loopback = ["localhost", "127.0.0.1", "::1"].map(String::from);
-        hosts.flat_map(|host| self.spellings(host)).chain(loopback).collect()
+        let names = hosts.flat_map(|host| self.spellings(host)).chain(loopback).collect();
+        let addresses = pods.iter().map(|pod| {
+            let [.., full] = self.spellings(host(pod));
+            (pod.to_string(), format!("{full}:{}", K::CLIENT_PORT))
+        });
+        self.resource.common().exposure(names, addresses)
     }
 
     pub(super) fn peer_service_name(&self) -> String {
@@ -83,7 +89,7 @@ mod tests {
 
         let host = "kv-store-0.kv-peers.prod.svc.k8s.example";
         assert_eq!(manifests.peer_address("kv-store-0"), format!("{host}.:2380"));
-        let names = manifests.server_names(["kv-store-0"].into_iter());
+        let names = manifests.exposure(&["kv-store-0"]).server_names;
         for name in [host, "kv", "kv.prod.svc", "kv.prod.svc.k8s.example", "127.0.0.1"] {
             assert!(names.contains(&name.into()), "{name}");
         }

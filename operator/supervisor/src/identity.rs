@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use quorate_admin::tls::Credentials;
-use quorate_admin::{Certificates, Certified, Report, names};
+use quorate_admin::{Certificates, Certified, Exposure, Report, names};
 use quorate_manager::Record;
 use rcgen::ExtendedKeyUsagePurpose::{self, ClientAuth, ServerAuth};
 use rcgen::{
@@ -48,9 +48,9 @@ impl Identity {
         })
     }
 
-    /// For the client port.
-    pub fn issue_client(&self) -> Result<Credentials> {
-        let params = leaf("client", vec![], &[ClientAuth], LEAF_LIFE)?;
+    /// For the client port. While authentication is on, the holder is `user`.
+    pub fn issue_client(&self, user: &str) -> Result<Credentials> {
+        let params = leaf(user, vec![], &[ClientAuth], LEAF_LIFE)?;
         self.client_authority.credentials(&params, &KeyPair::generate()?)
     }
 
@@ -71,11 +71,11 @@ impl Identity {
     }
 
     /// Certifies the key of the incarnation that sent `report`.
-    pub(crate) fn certify(&self, report: &Report, server_names: &[String]) -> Result<Certificates> {
+    pub(crate) fn certify(&self, report: &Report, exposure: &Exposure) -> Result<Certificates> {
         let key = SubjectPublicKeyInfo::from_pem(&report.public_key)?;
         let name = names::member(&self.cluster_id, &report.name, report.incarnation);
         let member = leaf(&report.name, vec![name], &[ServerAuth, ClientAuth], LEAF_LIFE)?;
-        let server = leaf(&report.name, server_names.to_vec(), &[ServerAuth], LEAF_LIFE)?;
+        let server = leaf(&report.name, exposure.server_names.clone(), &[ServerAuth], LEAF_LIFE)?;
         Ok(Certificates {
             incarnation: report.incarnation,
             member: self.peer_authority.sign(&member, &key)?,
@@ -83,7 +83,7 @@ impl Identity {
             client_ca: self.client_authority.certificate.clone(),
             covers: Certified {
                 expires: member.not_after.unix_timestamp(),
-                server_names: server_names.to_vec(),
+                exposure: exposure.clone(),
             },
         })
     }
@@ -175,7 +175,7 @@ mod tests {
     #[test]
     fn only_a_certificate_near_its_end_is_renewed() {
         let identity = Identity::generate().unwrap();
-        assert!(!is_due_for_renewal(&identity.issue_client().unwrap()));
+        assert!(!is_due_for_renewal(&identity.issue_client("a").unwrap()));
 
         let short = leaf("client", vec![], &[ClientAuth], Duration::days(30)).unwrap();
         let key = KeyPair::generate().unwrap();

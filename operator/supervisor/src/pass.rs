@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use futures::future::join_all;
 use quorate_admin::tls::Credentials;
-use quorate_admin::{AdminClient, AdminError, Order, Phase, Report, Settings, Verdict};
+use quorate_admin::{AdminClient, AdminError, Exposure, Order, Phase, Report, Settings, Verdict};
 use quorate_admin::{compare_digests, names};
 use quorate_manager::{Action, Health, Observation, Process, Seat, Step, plan};
 use time::OffsetDateTime;
@@ -25,8 +25,7 @@ const PAUSE_AT_REST: Duration = Duration::from_secs(2);
 pub struct Desired {
     pub paused: bool,
     pub settings: Settings,
-    /// Every DNS name and address by which clients may know a member.
-    pub server_names: Vec<String>,
+    pub exposure: Exposure,
 }
 
 pub struct Outcome {
@@ -136,8 +135,7 @@ impl<P: Platform> Members<'_, P> {
     fn needs_certificates(&self, report: &Report) -> bool {
         matches!(report.phase, Phase::Blank { .. } | Phase::Running(_))
             && report.certified.as_ref().is_none_or(|certified| {
-                expires_soon(certified.expires)
-                    || certified.server_names != self.desired.server_names
+                expires_soon(certified.expires) || certified.exposure != self.desired.exposure
             })
     }
 
@@ -145,7 +143,7 @@ impl<P: Platform> Members<'_, P> {
     async fn certify(&self, instance: &Instance<P::Handle>) -> Result<Report> {
         let mut client = self.connect_to(instance, name_of_token(&instance.token)?).await?;
         let report = Report { name: instance.name.clone(), ..client.report().await? };
-        let certificates = self.identity.certify(&report, &self.desired.server_names)?;
+        let certificates = self.identity.certify(&report, &self.desired.exposure)?;
         client.order(&Order::Certify(certificates)).await?;
         info!(member = instance.name, incarnation = %report.incarnation, "certified");
         Ok(client.report().await?)

@@ -136,8 +136,6 @@ async fn perform(client: &mut Client, key: Bytes, call: Call) -> Result<Reply, C
         Request::Read(Query::Txn(txn)) | Request::Write(Command::Txn(txn)) => {
             Response::Txn(client.txn(txn).await?)
         }
-        Request::Write(Command::Compact(_) | Command::Expire(_)) => {
-            unreachable!("no call compacts")
-        }
+        _ => unreachable!("a call is a read, a put, a delete or a transaction"),
     }))
 }

@@ -7,6 +7,8 @@ mod ordered;
 mod problem;
 mod request;
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use http::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, ETAG, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderValue, Method, Request, Response, StatusCode};
@@ -14,16 +16,25 @@ use hyper::body::Incoming;
 
 use self::conditions::{Conditions, entity_tag};
 use self::keys::{Entry, Keys, Written};
-pub(crate) use self::ordered::OrderedKeys;
+use self::ordered::OrderedKeys;
 use self::problem::Problem;
 use self::request::Operation;
+use crate::KvBackend;
 use crate::body::Body;
+use crate::session::{Link, Session};
 
 const JSON: HeaderValue = HeaderValue::from_static("application/json");
 
-pub(crate) async fn handle(keys: &impl Keys, request: Request<Incoming>) -> Response<Body> {
+pub(crate) async fn handle(
+    link: Arc<Link<impl KvBackend>>,
+    request: Request<Incoming>,
+) -> Response<Body> {
     let is_head = request.method() == Method::HEAD;
-    let mut response = run(keys, request).await.unwrap_or_else(Problem::into_response);
+    let outcome = match Session::open(link, request.headers()).await {
+        Ok(session) => run(&OrderedKeys(session), request).await,
+        Err(failure) => Err(failure.into()),
+    };
+    let mut response = outcome.unwrap_or_else(Problem::into_response);
     let omitted = response.body_mut().data.take_if(|_| is_head);
     let headers = response.headers_mut();
     if let Some(omitted) = omitted {

@@ -3,16 +3,17 @@
 use bytes::Bytes;
 use quorate_services::kv::pb::compare::{CompareResult, CompareTarget, TargetUnion};
 use quorate_services::kv::pb::response_op::Response as OpResponse;
-use quorate_services::kv::{self, Command, Query, Response, Store, pb};
+use quorate_services::kv::{self, Command, Query, pb};
 
 use super::conditions::{Conditions, Tags};
 use super::keys::{Entry, Keys, List, Page, Written};
 use super::problem::Problem;
-use crate::{Backend, Consistency};
+use crate::session::{Failure, Session};
+use crate::{Consistency, KvBackend};
 
-pub(crate) struct OrderedKeys<'a, B>(pub &'a B);
+pub(super) struct OrderedKeys<B>(pub Session<B>);
 
-impl<B: Backend<Store>> Keys for OrderedKeys<'_, B> {
+impl<B: KvBackend> Keys for OrderedKeys<B> {
     async fn get(&self, key: Bytes, consistency: Consistency) -> Result<Option<Entry>, Problem> {
         let request = pb::RangeRequest { key, ..Default::default() };
         Ok(self.range(request, consistency).await?.entries.pop())
@@ -58,15 +59,13 @@ struct Outcome {
     written_at: Option<i64>,
 }
 
-impl<B: Backend<Store>> OrderedKeys<'_, B> {
+impl<B: KvBackend> OrderedKeys<B> {
     async fn range(
         &self,
         request: pb::RangeRequest,
         consistency: Consistency,
     ) -> Result<Page, Problem> {
-        let Response::Range(range) = self.0.read(Query::Range(request), consistency).await?? else {
-            return Err(wrong_kind());
-        };
+        let range: pb::RangeResponse = self.0.read_with(Query::Range(request), consistency).await?;
         let entry =
             |kv: pb::KeyValue| Entry { key: kv.key, value: kv.value, version: kv.mod_revision };
         Ok(Page { entries: range.kvs.into_iter().map(entry).collect(), more: range.more })
@@ -84,13 +83,10 @@ impl<B: Backend<Store>> OrderedKeys<'_, B> {
         let (writing, refusing) = (vec![exists.clone(), write], vec![exists]);
         let (success, failure) = if write_if { (writing, refusing) } else { (refusing, writing) };
         let command = Command::Txn(pb::TxnRequest { compare, success, failure });
-        command.validate()?;
-        let Response::Txn(txn) = self.0.submit(command.encode()).await?? else {
-            return Err(wrong_kind());
-        };
+        let txn: pb::TxnResponse = self.0.submit(command).await?;
         let first = txn.responses.first().and_then(|first| first.response.as_ref());
         let (Some(OpResponse::ResponseRange(before)), Some(header)) = (first, txn.header) else {
-            return Err(wrong_kind());
+            return Err(Failure::Refused(kv::Error::WrongKind).into());
         };
         let written_at = (txn.succeeded == write_if).then_some(header.revision);
         Ok(Outcome { existed: before.count > 0, written_at })
@@ -124,17 +120,18 @@ fn compares(key: &Bytes, conditions: &Conditions) -> (Vec<pb::Compare>, bool) {
     (compares, true)
 }
 
-impl From<kv::Error> for Problem {
-    fn from(error: kv::Error) -> Self {
-        match error {
-            kv::Error::RequestTooLarge => Self::TooLarge,
-            kv::Error::NoSpace => Self::StoreFull,
-            // No request that is built above can cause any other.
-            other => Self::Internal(other.to_string()),
+impl From<Failure> for Problem {
+    fn from(failure: Failure) -> Self {
+        use kv::Error::*;
+        match failure {
+            Failure::Unavailable(reason) => reason.into(),
+            Failure::Refused(RequestTooLarge) => Self::TooLarge,
+            Failure::Refused(NoSpace) => Self::StoreFull,
+            Failure::Refused(UserEmpty | AuthFailed | NoPasswordUser | InvalidToken) => {
+                Self::Unauthenticated
+            }
+            Failure::Refused(PermissionDenied) => Self::Forbidden,
+            Failure::Refused(other) => Self::Internal(other.to_string()),
         }
     }
-}
-
-fn wrong_kind() -> Problem {
-    Problem::Internal("the store answered with a reply of another kind".into())
 }

@@ -1,6 +1,6 @@
 //! Failures, and how they look to an HTTP client.
 
-use http::header::{ALLOW, RETRY_AFTER};
+use http::header::{ALLOW, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderValue, Response, StatusCode};
 use quorate_services::kv::MAX_REQUEST_BYTES;
 
@@ -12,6 +12,10 @@ use crate::body::Body;
 pub(crate) enum Problem {
     #[error("{0}")]
     BadRequest(String),
+    #[error("authentication is on, and the request has no valid password, token or certificate")]
+    Unauthenticated,
+    #[error("this user may not do that; a write needs the rights to both read and write its key")]
+    Forbidden,
     #[error("no such path; keys are under /v1/kv/")]
     UnknownPath,
     #[error("the key does not exist")]
@@ -37,6 +41,9 @@ impl Problem {
         let mut response = with_content(empty(status), JSON, json.to_string().into());
         let advice = match self {
             Self::MethodNotAllowed(allowed) => Some((ALLOW, HeaderValue::from_static(allowed))),
+            Self::Unauthenticated => {
+                Some((WWW_AUTHENTICATE, HeaderValue::from_static(r#"Basic realm="quorate""#)))
+            }
             // Only these two promise that the request did not run.
             Self::Unavailable(Unavailable::NotServing | Unavailable::Overloaded) => {
                 Some((RETRY_AFTER, HeaderValue::from(1)))
@@ -50,6 +57,8 @@ impl Problem {
     fn status_and_name(&self) -> (StatusCode, &'static str) {
         match self {
             Self::BadRequest(_) => (StatusCode::BAD_REQUEST, "BadRequest"),
+            Self::Unauthenticated => (StatusCode::UNAUTHORIZED, "Unauthenticated"),
+            Self::Forbidden => (StatusCode::FORBIDDEN, "Forbidden"),
             Self::UnknownPath => (StatusCode::NOT_FOUND, "UnknownPath"),
             Self::KeyNotFound => (StatusCode::NOT_FOUND, "KeyNotFound"),
             Self::MethodNotAllowed(_) => (StatusCode::METHOD_NOT_ALLOWED, "MethodNotAllowed"),

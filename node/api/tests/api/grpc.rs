@@ -17,7 +17,7 @@ pub async fn start() -> (Arc<Server>, Client) {
     (server, client)
 }
 
-fn put_request(key: &str, bytes: usize) -> pb::PutRequest {
+pub fn put_request(key: &str, bytes: usize) -> pb::PutRequest {
     pb::PutRequest {
         key: key.to_owned().into(),
         value: vec![7; bytes].into(),
@@ -33,7 +33,7 @@ pub async fn put(
     client.call("Put", put_request(key, bytes)).await
 }
 
-fn everything(serializable: bool) -> pb::RangeRequest {
+pub fn everything(serializable: bool) -> pb::RangeRequest {
     pb::RangeRequest {
         key: "\0".into(),
         range_end: "\0".into(),
@@ -42,7 +42,7 @@ fn everything(serializable: bool) -> pb::RangeRequest {
     }
 }
 
-fn etcd_error<T>(code: Code, text: &str) -> Result<T, (Code, String)> {
+pub fn etcd_error<T>(code: Code, text: &str) -> Result<T, (Code, String)> {
     Err((code, format!("etcdserver: {text}")))
 }
 
@@ -63,7 +63,7 @@ async fn every_method_answers_with_the_members_header() {
     assert_eq!((delete.header, delete.deleted), (header(4), 1));
 
     let compact = || client.call("Compact", pb::CompactionRequest { revision: 4, physical: true });
-    assert_eq!(compact().await, Ok(pb::CompactionResponse { header: header(4) }));
+    assert_eq!(compact().await, Ok(pb::Ack { header: header(4) }));
     let compacted = etcd_error(Code::OutOfRange, "mvcc: required revision has been compacted");
     assert_eq!(compact().await, compacted);
     assert_eq!(client.call::<()>("Nothing", ()).await.unwrap_err().0, Code::Unimplemented);
@@ -96,6 +96,14 @@ async fn a_hopeless_request_never_reaches_the_backend() {
     let too_large = etcd_error(Code::InvalidArgument, "request is too large");
     assert_eq!(put(&client, "a", 1536 << 10).await, too_large);
     assert_eq!(put(&client, "a", 3 << 20).await.unwrap_err().0, Code::ResourceExhausted);
+    let reads = |count| pb::TxnRequest {
+        success: vec![everything(false).into(); count],
+        ..Default::default()
+    };
+    let nested = pb::TxnRequest { success: vec![reads(40).into(); 40], ..Default::default() };
+    let sprawling = pb::TxnRequest { failure: vec![nested.into(); 40], ..Default::default() };
+    let too_many = etcd_error(Code::InvalidArgument, "too many operations in txn request");
+    assert_eq!(client.call::<()>("Txn", sprawling).await, too_many);
     assert_eq!(*server.calls.borrow(), []);
 }
 

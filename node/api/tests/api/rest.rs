@@ -16,7 +16,7 @@ use crate::server::Server;
 type Header<'a> = (&'a str, &'a str);
 
 impl Server {
-    async fn send(&self, line: &str, headers: &[Header<'_>], body: &[u8]) -> Response<Bytes> {
+    pub async fn send(&self, line: &str, headers: &[Header<'_>], body: &[u8]) -> Response<Bytes> {
         let stream = TokioIo::new(TcpStream::connect(self.address).await.unwrap());
         let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await.unwrap();
         tokio::spawn(connection);
@@ -28,11 +28,11 @@ impl Server {
         Response::from_parts(head, body.collect().await.unwrap().to_bytes())
     }
 
-    async fn status(&self, line: &str) -> u16 {
+    pub async fn status(&self, line: &str) -> u16 {
         self.send(line, &[], b"").await.status().as_u16()
     }
 
-    async fn json(&self, line: &str) -> Value {
+    pub async fn json(&self, line: &str) -> Value {
         serde_json::from_slice(self.send(line, &[], b"").await.body()).unwrap()
     }
 }
@@ -184,7 +184,12 @@ async fn reads_are_local_only_on_request() {
 #[tokio::test]
 async fn a_full_or_unavailable_store_says_so() {
     let server = Server::start().await;
-    let settings = Settings { rules_version: RULES_VERSION, quota_bytes: 1, history_seconds: None };
+    let settings = Settings {
+        rules_version: RULES_VERSION,
+        quota_bytes: 1,
+        history_seconds: None,
+        token_seconds: 300,
+    };
     server.store.lock().unwrap().configure(settings);
     assert_eq!(server.status("PUT /v1/kv/k").await, 507);
     for (outage, status) in [

@@ -35,6 +35,7 @@ pub(super) struct Proposer {
     disk_stall_ticks: u32,
     resigning_since: Option<u32>,
     successors_asked: usize,
+    nominee: Option<Incarnation>,
 }
 
 impl Proposer {
@@ -223,17 +224,38 @@ impl Paxos {
     /// stays until it sees a higher ballot, and asks the next voter if it sees none.
     pub(super) fn try_hand_over(&mut self, out: &mut Out) {
         let Role::Proposer(proposer) = &mut self.role else { return };
-        let wants_out = self.leaving || proposer.disk_stall_ticks >= DISK_STALL_TICKS;
+        // A nominee that has not stood in time is forgotten, so that writes go on.
+        let has_waited = |since| proposer.ticks.wrapping_sub(since) >= HAND_OVER_TICKS;
+        if proposer.successors_asked > 0 && proposer.resigning_since.is_some_and(has_waited) {
+            proposer.nominee = None;
+        }
+        let is_stalled = proposer.disk_stall_ticks >= DISK_STALL_TICKS;
+        let wants_out = self.leaving || is_stalled || proposer.nominee.is_some();
         if !proposer.elected || !wants_out || self.membership.voters().count() == 1 {
             (proposer.resigning_since, proposer.successors_asked) = (None, 0);
             return;
         }
         let waited =
             proposer.ticks.wrapping_sub(*proposer.resigning_since.get_or_insert(proposer.ticks));
-        let is_drained = self.chosen == self.matched && proposer.successors_asked == 0;
+        let has_all = |nominee| {
+            proposer.progress.get(&nominee).is_some_and(|at| at.acknowledged == self.matched)
+        };
+        let is_drained = self.chosen == self.matched
+            && proposer.successors_asked == 0
+            && proposer.nominee.is_none_or(has_all);
         if is_drained || waited >= HAND_OVER_TICKS {
             proposer.resigning_since = Some(proposer.ticks);
             self.ask_successor(out);
+        }
+    }
+
+    pub(super) fn on_nominate(&mut self, successor: Incarnation) {
+        if let Role::Proposer(proposer) = &mut self.role
+            && successor != self.me
+            && self.membership.is_voter(successor)
+            && proposer.progress[&successor].quiet_ticks <= ELECTION_TICKS / 2
+        {
+            proposer.nominee = Some(successor);
         }
     }
 
@@ -244,9 +266,18 @@ impl Paxos {
             let progress = proposer.progress.get(voter);
             progress.map(|at| (at.quiet_ticks > ELECTION_TICKS / 2, Slot::MAX - at.acknowledged))
         });
-        if let Some(&successor) = voters.get(proposer.successors_asked % voters.len().max(1)) {
+        let next = voters.get(proposer.successors_asked % voters.len().max(1)).copied();
+        if let Some(successor) = proposer.nominee.or(next) {
             proposer.successors_asked += 1;
-            out.send(successor, Message::HandOver { ballot: self.promised, chosen: self.chosen });
+            // A nominee that is behind would end this leadership, and could not win its own.
+            let is_behind = |at: &Progress| at.acknowledged < self.chosen;
+            let is_nominee = proposer.nominee.is_some();
+            if !(is_nominee && proposer.progress.get(&successor).is_none_or(is_behind)) {
+                out.send(
+                    successor,
+                    Message::HandOver { ballot: self.promised, chosen: self.chosen },
+                );
+            }
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Ballot, Slot, Value};
+use crate::{Ballot, Incarnation, Slot, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Message {
@@ -80,6 +80,8 @@ pub enum Message {
         ballot: Ballot,
         chosen: Slot,
     },
+    /// Asks the leader to hand over to this voter.
+    Nominate(Incarnation),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -97,6 +97,7 @@ impl Protocol for Paxos {
                 out.emit(Event::ReadBarrier { id, slot: chosen });
             }
             Message::HandOver { ballot, chosen } => self.on_hand_over(ballot, chosen, out),
+            Message::Nominate(successor) => self.on_nominate(successor),
         }
     }
 
@@ -183,6 +184,13 @@ impl Ordering for Paxos {
         self.leaving = true;
         if self.leader() != Some(self.me) {
             self.abandon_ballot();
+        }
+    }
+
+    fn nominate(&mut self, successor: Incarnation, out: &mut Out) {
+        match self.leader() {
+            Some(leader) if leader != self.me => out.send(leader, Message::Nominate(successor)),
+            _ => self.on_nominate(successor),
         }
     }
 

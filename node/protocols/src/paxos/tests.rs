@@ -200,6 +200,26 @@ fn a_hand_over_needs_no_time_out() {
 }
 
 #[test]
+fn a_nominee_takes_over_and_one_that_does_not_answer_holds_up_no_writes() {
+    let mut cluster = Cluster::led_by_0(3);
+    cluster.on(1, |paxos, out| paxos.nominate(id(2), out));
+    assert_eq!(cluster.leaders(), [Some(2); 3]);
+
+    cluster.drops = |_, to, _| to == 0;
+    cluster.on(2, |paxos, out| paxos.nominate(id(0), out));
+    cluster.propose(2, data("x"));
+    cluster.tick(&[1, 2], 6);
+    assert_eq!((cluster.leaders()[2], cluster.committed(2)), (Some(2), vec![data("x")]));
+
+    cluster.drops = |_, to, message| to == 0 && matches!(message, Message::Accept { .. });
+    cluster.tick(&[0, 1, 2], HEARTBEAT_TICKS);
+    let term = cluster.members[2].status().term;
+    cluster.on(2, |paxos, out| paxos.nominate(id(0), out));
+    cluster.tick(&[0, 1, 2], 20);
+    assert_eq!(cluster.members[2].status().term, term, "one that is behind is not asked");
+}
+
+#[test]
 fn a_leader_whose_disk_is_stuck_hands_over() {
     let mut cluster = Cluster::led_by_0(3);
     cluster.drops = |from, to, _| (from, to) == (0, 0);

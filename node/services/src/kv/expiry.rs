@@ -11,7 +11,7 @@ const MAX_SAMPLES: usize = 2 * SAMPLES_PER_LIFETIME as usize;
 /// One member's record of when it saw which revision. It sees a revision only after it was made,
 /// so a restart or a new leader can delay expiry but never hasten it.
 #[derive(Default)]
-pub struct Expiry {
+pub(super) struct Expiry {
     samples: VecDeque<(Duration, i64)>,
     expired: i64,
 }

@@ -1,9 +1,10 @@
-//! The messages of etcd's v3 KV service, generated from `proto/kv.proto`.
+//! The messages of etcd's v3 API, with their JSON forms, generated from `proto/`.
 
 // The wire format fixes the names of the variants.
 #![allow(clippy::enum_variant_names)]
 
-include!(concat!(env!("OUT_DIR"), "/kv.rs"));
+include!(concat!(env!("OUT_DIR"), "/etcd.rs"));
+include!(concat!(env!("OUT_DIR"), "/etcd.serde.rs"));
 
 impl From<RangeRequest> for RequestOp {
     fn from(request: RangeRequest) -> Self {

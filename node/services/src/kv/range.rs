@@ -8,7 +8,7 @@ use super::index::Direction;
 use super::pb::range_request::{SortOrder, SortTarget};
 use super::pb::{RangeRequest, RangeResponse};
 use super::record::Record;
-use super::request::header;
+use super::response::header;
 use super::span::Span;
 
 pub(super) fn range(history: &History, request: &RangeRequest) -> Result<RangeResponse, Failure> {

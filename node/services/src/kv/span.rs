@@ -1,13 +1,13 @@
 //! Sets of keys, as etcd's requests name them.
 
 #[derive(Clone, Copy)]
-pub(super) struct Span<'a> {
+pub struct Span<'a> {
     pub start: &'a [u8],
     pub end: End<'a>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum End<'a> {
+pub enum End<'a> {
     /// The span is its start alone.
     Single,
     Before(&'a [u8]),
@@ -24,6 +24,18 @@ impl<'a> Span<'a> {
             end => End::Before(end),
         };
         Self { start: key, end }
+    }
+
+    pub fn contains(&self, key: &[u8]) -> bool {
+        match self.end {
+            End::Single => key == self.start,
+            End::Before(end) => self.start <= key && key < end,
+            End::Open => self.start <= key,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        !self.contains(self.start)
     }
 }
 

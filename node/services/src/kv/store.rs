@@ -4,97 +4,123 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::error::{Failure, into_reply};
+use super::auth::Auth;
+use super::clock::{Clock, Pacemaker};
+use super::error::into_reply;
+use super::expiry::Expiry;
 use super::history::History;
-use super::request::header;
-use super::{Command, Expiry, Query, Reply, Response, pb, range, snapshot, txn, write};
+use super::lease::Leases;
+use super::maintenance::Alarms;
+use super::table::Rows;
+use super::{Command, Error, Feed, Query, Question, Reply, pb, range, snapshot, txn};
 use crate::{Damage, Digest, ScrubDepth, Settings, StateMachine, Usage};
 
-/// The quota until the first settings arrive.
+// Until the first settings arrive.
 const INITIAL_QUOTA_BYTES: u64 = 64 << 20;
+const INITIAL_TOKEN_SECONDS: u64 = 300;
 /// A query that may visit more keys than this runs off the work loop.
 const MAX_INLINE_KEYS: usize = 256;
-/// How much a write sweeps: a few changes, so that sweeping outruns writing.
-const WRITE_SWEEP_EFFORT: u64 = 4 << 10;
-/// How much a compaction sweeps at once: some milliseconds' worth.
-const COMPACTION_SWEEP_EFFORT: u64 = 8 << 20;
 
 #[derive(Clone, Default)]
 pub struct Store {
-    history: History,
-    settings: Option<Settings>,
+    pub(super) history: History,
+    pub(super) settings: Option<Settings>,
+    pub(super) clock: Clock,
+    pub(super) leases: Leases,
+    pub(super) alarms: Alarms,
+    pub(super) auth: Auth,
+}
+
+/// What one member knows of real time.
+#[derive(Default)]
+pub struct Upkeep {
+    expiry: Expiry,
+    pacemaker: Pacemaker,
 }
 
 impl Store {
-    fn quota(&self) -> u64 {
+    /// Snapshots number them in this order.
+    pub(super) fn tables(&self) -> [&dyn Rows; 5] {
+        [&self.leases, &self.alarms, &self.auth.users, &self.auth.roles, &self.auth.tokens]
+    }
+
+    pub(super) fn tables_mut(&mut self) -> [&mut dyn Rows; 5] {
+        let Auth { users, roles, tokens, .. } = &mut self.auth;
+        [&mut self.leases, &mut self.alarms, users, roles, tokens]
+    }
+
+    pub(super) fn quota(&self) -> u64 {
         self.settings.map_or(INITIAL_QUOTA_BYTES, |settings| settings.quota_bytes)
     }
 
-    fn run(&mut self, command: &[u8]) -> Result<Response, Failure> {
-        let command = Command::decode(command)?;
-        command.validate()?;
-        let quota = self.quota();
-        let history = &mut self.history;
-        let (bytes_before, next_revision) = (history.bytes(), history.revision() + 1);
-        let compacted = pb::CompactionResponse { header: header(history.revision()) };
-        let response = match &command {
-            Command::Put(request) => {
-                write::check_lease(request)?;
-                write::check_key(history, request)?;
-                write::check_space(history, &[request], quota)?;
-                Response::Put(write::put(history, request, next_revision)?)
-            }
-            Command::DeleteRange(request) => {
-                Response::DeleteRange(write::delete_range(history, request, next_revision)?)
-            }
-            Command::Txn(request) => Response::Txn(txn::apply(history, request, quota)?),
-            Command::Compact(request) => {
-                history.compact(request.revision)?;
-                Response::Compact(compacted)
-            }
-            Command::Expire(request) => {
-                if request.revision > history.marks().compacted {
-                    history.compact(request.revision)?;
-                }
-                Response::Compact(compacted)
-            }
-        };
-        let effort = match response {
-            Response::Compact(_) => COMPACTION_SWEEP_EFFORT,
-            _ => WRITE_SWEEP_EFFORT,
-        };
-        history.sweep(quota, bytes_before, effort)?;
-        Ok(response)
+    /// What the tables leave for keys and their history.
+    pub(super) fn key_quota(&self) -> u64 {
+        self.quota().saturating_sub(self.table_bytes())
     }
 
-    fn answer(&self, query: &Query) -> Result<Response, Failure> {
-        query.validate()?;
-        match query {
-            Query::Range(request) => range::range(&self.history, request).map(Response::Range),
-            Query::Txn(request) => txn::read(&self.history, request).map(Response::Txn),
-        }
+    pub(super) fn room_for_puts(&self) -> u64 {
+        if self.has_alarm(pb::AlarmType::Nospace) { 0 } else { self.key_quota() }
+    }
+
+    pub(super) fn check_room_for_row(&self) -> Result<(), Error> {
+        if self.history.live_bytes() < self.room_for_puts() { Ok(()) } else { Err(Error::NoSpace) }
+    }
+
+    pub(super) fn token_millis(&self) -> u64 {
+        1000 * self.settings.map_or(INITIAL_TOKEN_SECONDS, |settings| settings.token_seconds)
+    }
+
+    fn table_bytes(&self) -> u64 {
+        self.tables().iter().map(|table| table.bytes()).sum()
+    }
+
+    fn compaction_due(&self, expiry: &mut Expiry, uptime: Duration) -> Option<Command> {
+        let marks = self.history.marks();
+        let lifetime = self.settings.and_then(|settings| settings.history_seconds);
+        let expired = lifetime
+            .map(|seconds| expiry.observe(uptime, marks.revision, Duration::from_secs(seconds)))
+            // Nothing came before revision 1.
+            .filter(|&revision| revision > marks.compacted.max(1));
+        let revision = expired
+            .or_else(|| self.history.needs_sweep(self.key_quota()).then_some(marks.compacted))?;
+        Some(Command::Expire(pb::CompactionRequest { revision, physical: false }))
     }
 }
 
 impl StateMachine for Store {
-    type Query = Query;
+    type Query = Question;
     type Reply = Reply;
-    type Upkeep = Expiry;
+    type Feed = Feed;
+    type Upkeep = Upkeep;
 
     fn apply(&mut self, command: &[u8]) -> Result<Reply, Damage> {
         into_reply(self.run(command))
     }
 
-    fn read(&self, query: &Query) -> Result<Reply, Damage> {
-        into_reply(self.answer(query))
+    fn read(&self, question: &Question) -> Result<Reply, Damage> {
+        into_reply(self.answer(question))
     }
 
-    fn is_heavy(query: &Query) -> bool {
-        let keys = match query {
+    fn is_heavy(question: &Question) -> bool {
+        let keys = match &question.query {
             Query::Range(request) => range::keys_visited(request),
             Query::Txn(request) => txn::keys_visited(request),
+            Query::TimeToLive(request) if request.keys => None,
+            Query::Leases | Query::HashKeys(_) => None,
+            _ => Some(0),
         };
         keys.is_none_or(|keys| keys > MAX_INLINE_KEYS)
+    }
+
+    fn feed(&self) -> Feed {
+        Feed {
+            log: self.history.log().clone(),
+            auth: self.auth.clone(),
+            clock: self.clock,
+            token_millis: self.token_millis(),
+            compacted: self.history.marks().compacted,
+            usage: self.usage(),
+        }
     }
 
     fn configure(&mut self, settings: Settings) {
@@ -105,38 +131,36 @@ impl StateMachine for Store {
         self.settings
     }
 
-    fn upkeep(&self, expiry: &mut Expiry, uptime: Duration) -> Option<Bytes> {
-        let marks = self.history.marks();
-        let lifetime = self.settings.and_then(|settings| settings.history_seconds);
-        let expired = lifetime
-            .map(|seconds| expiry.observe(uptime, marks.revision, Duration::from_secs(seconds)))
-            // Nothing came before revision 1.
-            .filter(|&revision| revision > marks.compacted.max(1));
-        let revision = expired
-            .or_else(|| self.history.needs_sweep(self.quota()).then_some(marks.compacted))?;
-        Some(Command::Expire(pb::CompactionRequest { revision, physical: false }).encode())
+    fn upkeep(&self, memory: &mut Upkeep, uptime: Duration, leads_in: Option<u64>) -> Vec<Bytes> {
+        let compaction = self.compaction_due(&mut memory.expiry, uptime);
+        let Some(term) = leads_in else { return Vec::new() };
+        let first = self.leases.first().into_iter().chain(self.auth.tokens.first()).min();
+        let tick = memory.pacemaker.tick(self.clock, first, uptime, term).map(Command::Tick);
+        tick.iter().chain(&compaction).map(Command::encode).collect()
     }
 
     fn usage(&self) -> Usage {
         let history = &self.history;
-        let revision = history.revision() as u64;
-        Usage { bytes: history.bytes(), keys: history.live_keys(), revision }
+        let (bytes, revision) = (history.bytes() + self.table_bytes(), history.revision() as u64);
+        Usage { bytes, keys: history.live_keys(), revision }
     }
 
     fn digest(&self) -> Digest {
-        self.history.digest(&snapshot::preamble(self.history.marks(), self.settings))
+        let hashes = self.tables().map(|table| table.hash().map(|hash| hash.digest(&[])));
+        self.history.digest(&super::table::encode(&(snapshot::Preamble::of(self), hashes)))
     }
 
     fn snapshot(&self) -> impl Iterator<Item = Result<Vec<u8>, Damage>> {
-        snapshot::write(&self.history, self.settings)
+        snapshot::write(self)
     }
 
     fn restore(chunks: impl Iterator<Item = Vec<u8>>) -> Result<Self, Damage> {
-        snapshot::read(chunks).map(|(history, settings)| Self { history, settings })
+        snapshot::read(chunks)
     }
 
     fn scrub(&self, depth: ScrubDepth, pace: &mut dyn FnMut()) -> Result<(), Damage> {
-        self.history.scrub(depth, pace)
+        self.history.scrub(depth, pace)?;
+        self.tables().iter().try_for_each(|table| table.scrub(pace))
     }
 
     fn corrupt(&mut self) -> bool {

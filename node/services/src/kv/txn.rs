@@ -5,12 +5,14 @@ use std::cmp::Ordering;
 use super::error::Failure;
 use super::history::History;
 use super::index::Direction;
+use super::lease::Leases;
 use super::pb::compare::{CompareResult, CompareTarget, TargetUnion};
 use super::pb::request_op::Request;
 use super::pb::response_op::Response;
 use super::pb::{self, TxnRequest, TxnResponse};
 use super::record::Metadata;
-use super::request::{header, requests};
+use super::request::requests;
+use super::response::header;
 use super::span::{End, Span};
 use super::{Error, range, write};
 use crate::Damage;
@@ -27,11 +29,12 @@ pub(super) fn read(history: &History, request: &TxnRequest) -> Result<TxnRespons
 
 pub(super) fn apply(
     history: &mut History,
+    leases: &Leases,
     request: &TxnRequest,
     quota: u64,
 ) -> Result<TxnResponse, Failure> {
     let plan = Plan::choose(history, request)?;
-    let puts = plan.check_puts(history)?;
+    let puts = plan.check_puts(history, leases)?;
     plan.check_ranges(history)?;
     write::check_space(history, &puts, quota)?;
     let revision = history.revision() + 1;
@@ -94,7 +97,11 @@ impl<'a> Plan<'a> {
         Ok(Self { succeeded, parts: parts.collect::<Result<_, Damage>>()? })
     }
 
-    fn check_puts(&self, history: &History) -> Result<Vec<&'a pb::PutRequest>, Failure> {
+    fn check_puts(
+        &self,
+        history: &History,
+        leases: &Leases,
+    ) -> Result<Vec<&'a pb::PutRequest>, Failure> {
         let mut puts = Vec::new();
         // A delete with no upper bound is the only kind that validation lets precede a put.
         let mut deleted_from: Option<&[u8]> = None;
@@ -105,7 +112,7 @@ impl<'a> Plan<'a> {
                         return Err(Error::KeyNotFound.into());
                     }
                     write::check_key(history, put)?;
-                    write::check_lease(put)?;
+                    write::check_lease(leases, put)?;
                     puts.push(put);
                 }
                 Step::Delete(delete) if Span::new(&[], &delete.range_end).end == End::Open => {

@@ -4,15 +4,16 @@ use super::Error;
 use super::error::Failure;
 use super::history::{History, live_bytes_of};
 use super::index::Direction;
+use super::lease::Leases;
 use super::pb::{DeleteRangeRequest, DeleteRangeResponse, PutRequest, PutResponse};
 use super::record::{Metadata, Record};
-use super::request::header;
+use super::response::header;
 use super::span::Span;
 use crate::Damage;
 
-pub(super) fn check_lease(request: &PutRequest) -> Result<(), Error> {
-    // The store grants no leases, so it knows none.
-    if request.lease == 0 { Ok(()) } else { Err(Error::LeaseNotFound) }
+pub(super) fn check_lease(leases: &Leases, request: &PutRequest) -> Result<(), Error> {
+    let is_known = request.lease == 0 || leases.get(&request.lease).is_some();
+    if is_known { Ok(()) } else { Err(Error::LeaseNotFound) }
 }
 
 pub(super) fn needs_key(request: &PutRequest) -> bool {
@@ -76,10 +77,14 @@ pub(super) fn delete_range(
         .scan(span, history.revision(), Direction::Ascending)
         .map(|record| record.cloned())
         .collect::<Result<_, _>>()?;
-    for record in &doomed {
-        history.insert(Record::new(record.key(), &[], history.next_change(revision)));
-    }
+    delete(history, &doomed, revision);
     let prev_kvs = doomed.iter().filter(|_| request.prev_kv).map(Record::to_key_value).collect();
     let deleted = doomed.len() as i64;
     Ok(DeleteRangeResponse { header: header(history.revision()), deleted, prev_kvs })
+}
+
+pub(super) fn delete(history: &mut History, doomed: &[Record], revision: i64) {
+    for record in doomed {
+        history.insert(Record::new(record.key(), &[], history.next_change(revision)));
+    }
 }

@@ -14,6 +14,8 @@ fn small_store() -> Store {
     }
     store.delete("c", "");
     store.compact(4).unwrap();
+    store.run(Command::LeaseGrant(pb::LeaseGrantRequest { ttl: 9, id: 1 })).unwrap();
+    store.run(Command::RoleAdd(pb::Name { name: "role".into() })).unwrap();
     store
 }
 
@@ -24,9 +26,9 @@ fn every_use_of_a_corrupt_value_finds_it() {
     assert!(store.corrupt() && store.corrupt());
     assert_eq!(store.digest(), healthy.digest());
 
-    let damage = store.read(&Query::Range(range("a", ""))).unwrap_err();
+    let damage = store.read(&Query::Range(range("a", "")).into()).unwrap_err();
     assert_eq!(damage.0, "key \"a\" at revision 5 does not match its checksum");
-    assert!(store.read(&Query::Range(range("a", "z"))).is_err());
+    assert!(store.read(&Query::Range(range("a", "z")).into()).is_err());
     assert!(store.snapshot().any(|chunk| chunk.is_err()));
     assert!(store.scrub(ScrubDepth::Checksums, &mut || ()).is_err());
     for command in [

@@ -1,7 +1,9 @@
 //! The key-value store, through the state-machine contract.
 
+mod auth;
 mod damage;
 mod expiry;
+mod leases;
 mod model;
 mod quota;
 mod random;

@@ -173,8 +173,9 @@ impl Model {
                 if std::mem::replace(&mut self.compacted, r.revision) == r.revision {
                     return Err(Error::Compacted);
                 }
-                Response::Compact(pb::CompactionResponse::default())
+                Response::Ack(pb::Ack::default())
             }
+            other => unreachable!("{other:?} is not generated"),
         };
         response.header_mut().revision = self.revision();
         Ok(response)

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use quorate_services::StateMachine;
-use quorate_services::kv::{Command, Error, Expiry, Store};
+use quorate_services::kv::{Command, Error, Store, Upkeep};
 
 use crate::support::*;
 
@@ -61,7 +61,7 @@ fn a_lowered_quota_is_reached_through_upkeep() {
     let mut store = configured(QUOTA, None);
     (0..5_000).for_each(|_| store.put("k", "v"));
     store.configure(configured(QUOTA / 10, None).settings().unwrap());
-    while let Some(command) = store.upkeep(&mut Expiry::default(), Duration::ZERO) {
+    while let Some(command) = store.upkeep(&mut Upkeep::default(), Duration::ZERO, Some(1)).pop() {
         store.apply(&command).unwrap().unwrap();
     }
     assert!(store.usage().bytes <= QUOTA / 10);

@@ -32,12 +32,12 @@ impl Requests {
         })
     }
 
-    fn one_in(&mut self, n: u32) -> bool {
+    pub fn one_in(&mut self, n: u32) -> bool {
         self.rng.u32(..n) == 0
     }
 
     /// Keys that share long prefixes, extend one another and hold the extreme bytes.
-    fn key(&mut self) -> Bytes {
+    pub fn key(&mut self) -> Bytes {
         if self.one_in(150) {
             return Bytes::new();
         }
@@ -47,7 +47,7 @@ impl Requests {
         [stem, (n / 8).to_string().as_bytes(), ending].concat().into()
     }
 
-    fn range_end(&mut self, single_in_ten: u8) -> Bytes {
+    pub fn range_end(&mut self, single_in_ten: u8) -> Bytes {
         if self.rng.u8(..10) < single_in_ten {
             Bytes::new()
         } else if self.one_in(3) {
@@ -96,7 +96,7 @@ impl Requests {
         pb::PutRequest {
             key: self.key(),
             value: self.value(),
-            lease: i64::from(self.one_in(30)),
+            lease: if self.one_in(8) { self.rng.i64(1..=3) } else { 0 },
             prev_kv: self.rng.bool(),
             ignore_value: self.one_in(12),
             ignore_lease: self.one_in(12),

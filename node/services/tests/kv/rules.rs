@@ -159,7 +159,7 @@ fn requests_past_a_limit_are_refused() {
     let huge = put("a", &"x".repeat(MAX_REQUEST_BYTES));
     assert_eq!(store.run(Command::Put(huge)), Err(Error::RequestTooLarge));
     let writing = Query::Txn(txn(vec![], vec![put("a", "1").into()]));
-    assert_eq!(store.read(&writing), Ok(Err(Error::WriteInQuery)));
+    assert_eq!(store.read(&writing.into()), Ok(Err(Error::WriteInQuery)));
 }
 
 #[test]
@@ -179,6 +179,6 @@ fn stored_formats_do_not_drift() {
     assert_eq!(store.usage().bytes, 300);
     assert_eq!(
         store.digest().to_string(),
-        "2ebfbf556758b9fecf003f662551b5cf95e19eaa71153cbac709ad1d260dd321"
+        "fe803c885a0ed64e100e3073a55c4093ff73fd2801c9df2b2ceada7c577f1599"
     );
 }

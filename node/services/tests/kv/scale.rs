@@ -53,7 +53,9 @@ fn pages_and_counts_stay_exact_as_the_index_grows_and_shrinks() {
     store.delete("\0", "\0");
     store.put("last", "v");
     store.compact(store.revision()).unwrap();
-    while let Some(command) = store.upkeep(&mut Default::default(), Default::default()) {
+    while let Some(command) =
+        store.upkeep(&mut Default::default(), Default::default(), Some(1)).pop()
+    {
         store.apply(&command).unwrap().unwrap();
     }
     let mut fresh = Store::default();
@@ -82,7 +84,7 @@ fn every_revision_of_a_much_written_key_can_be_read() {
 
 #[test]
 fn only_queries_that_may_run_long_are_heavy() {
-    let heavy = |request| Store::is_heavy(&Query::Range(request));
+    let heavy = |request| Store::is_heavy(&Query::Range(request).into());
     let page = pb::RangeRequest { limit: 100, ..range("a", "z") };
     assert!(!heavy(pb::RangeRequest { revision: 5, ..range("a", "") }));
     assert!(!heavy(pb::RangeRequest { count_only: true, ..range("a", "z") }));
@@ -92,6 +94,6 @@ fn only_queries_that_may_run_long_are_heavy() {
     assert!(heavy(pb::RangeRequest { revision: 5, ..page.clone() }));
     assert!(heavy(pb::RangeRequest { min_mod_revision: 5, ..page.clone() }));
     assert!(heavy(pb::RangeRequest { sort_order: 1, sort_target: 3, ..page.clone() }));
-    assert!(!Store::is_heavy(&Query::Txn(txn(vec![], vec![page.clone().into()]))));
-    assert!(Store::is_heavy(&Query::Txn(txn(vec![], vec![page.into(); 3]))));
+    assert!(!Store::is_heavy(&Query::Txn(txn(vec![], vec![page.clone().into()])).into()));
+    assert!(Store::is_heavy(&Query::Txn(txn(vec![], vec![page.into(); 3])).into()));
 }

@@ -10,7 +10,12 @@ pub fn bytes(text: &str) -> Bytes {
 
 pub fn configured(quota_bytes: u64, history_seconds: Option<u64>) -> Store {
     let mut store = Store::default();
-    store.configure(Settings { rules_version: RULES_VERSION, quota_bytes, history_seconds });
+    store.configure(Settings {
+        rules_version: RULES_VERSION,
+        quota_bytes,
+        history_seconds,
+        token_seconds: 300,
+    });
     store
 }
 
@@ -66,7 +71,7 @@ impl StoreExt for Store {
     }
 
     fn range(&self, request: pb::RangeRequest) -> Result<pb::RangeResponse, Error> {
-        match self.read(&Query::Range(request)).unwrap()? {
+        match self.read(&Query::Range(request).into()).unwrap()? {
             Response::Range(response) => Ok(response),
             other => panic!("{other:?}"),
         }

@@ -1,5 +1,7 @@
 //! Changes in the order in which they were made.
 
+use std::cmp::Ordering::Greater;
+
 use crate::Damage;
 use crate::kv::record::Record;
 
@@ -7,10 +9,11 @@ use crate::kv::record::Record;
 const LANDMARK_SPACING: u32 = 32;
 /// Most reads of the past go back no further than this, and need no landmark.
 const STEPS_BEFORE_LANDMARK: usize = 2;
+const DROPPED_BYTES_MAX: u64 = 8 << 20;
 
 /// A put or a delete: all that a watch event says.
 #[derive(Clone)]
-pub(super) struct Change {
+pub(in crate::kv) struct Change {
     pub record: Record,
     /// The key's record before it, which lives until this change leaves the log.
     pub previous: Option<Record>,
@@ -18,14 +21,22 @@ pub(super) struct Change {
 
 /// A record's position is its place here, so the log also chains each key's records together.
 #[derive(Clone, Default)]
-pub(super) struct Log {
+pub(in crate::kv) struct Log {
     start: u64,
     changes: imbl::Vector<Change>,
     /// Short cuts into long chains, as (hash of the key, revision, position).
     landmarks: imbl::OrdSet<(u32, i64, u64)>,
+    /// The last changes to have left, so that compaction does not end a watch that is keeping up.
+    /// They are no part of the replicated state.
+    dropped: imbl::Vector<Change>,
+    dropped_bytes: u64,
 }
 
 impl Change {
+    fn footprint(&self) -> u64 {
+        self.record.footprint() + self.previous.as_ref().map_or(0, Record::footprint)
+    }
+
     fn landmark(&self) -> Option<(u32, i64, u64)> {
         let record = &self.record;
         (self.previous.is_some() && record.checksum().is_multiple_of(LANDMARK_SPACING))
@@ -73,7 +84,37 @@ impl Log {
         if let Some(landmark) = change.landmark() {
             self.landmarks.remove(&landmark);
         }
+        self.dropped_bytes += change.footprint();
+        self.dropped.push_back(change.clone());
+        while self.dropped_bytes > DROPPED_BYTES_MAX {
+            self.dropped_bytes -= self.dropped.pop_front().map_or(0, |oldest| oldest.footprint());
+        }
         Some(change)
+    }
+
+    /// The position of the first change at or after `revision`.
+    pub fn position_of(&self, revision: i64) -> u64 {
+        let order = |change: &Change| change.record.mod_revision().cmp(&revision).then(Greater);
+        let (Ok(offset) | Err(offset)) = self.changes.binary_search_by(order);
+        self.start + offset as u64
+    }
+
+    /// Unchecked. `None` if some are gone.
+    pub fn changes_from(&self, position: u64) -> Option<impl Iterator<Item = &Change>> {
+        let first = self.start - self.dropped.len() as u64;
+        let change_at = move |at: u64| match at.checked_sub(self.start) {
+            Some(offset) => &self.changes[offset as usize],
+            None => &self.dropped[(at - first) as usize],
+        };
+        (position >= first).then(|| (position..self.end()).map(change_at))
+    }
+
+    /// Of the changes that [`Self::changes_from`] gives. It copies few of them.
+    pub fn slice(&self, position: u64, count: usize) -> imbl::Vector<Change> {
+        let first = self.start - self.dropped.len() as u64;
+        let mut slice = (&self.dropped + &self.changes).split_off((position - first) as usize);
+        slice.truncate(count);
+        slice
     }
 
     /// Fault injection: swaps the record at the same position, if the log still holds it.

@@ -1,10 +1,14 @@
 //! Every version that the store holds, by key and by revision.
 
+mod attachments;
 mod compaction;
 mod integrity;
 mod log;
 
-use self::log::{Change, Log};
+use serde::{Deserialize, Serialize};
+
+use self::attachments::Attachments;
+pub(super) use self::log::{Change, Log};
 use super::Error;
 use super::index::{Direction, Index};
 use super::record::{Metadata, Record};
@@ -21,6 +25,7 @@ const BYTES_PER_CHANGE: u64 = 42;
 pub(super) struct History {
     index: Index,
     log: Log,
+    attachments: Attachments,
     totals: Totals,
     revision: i64,
     /// The oldest revision that can be read. As in etcd, -1 until the first compaction.
@@ -28,7 +33,7 @@ pub(super) struct History {
 }
 
 /// What a history holds besides its records.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) struct Marks {
     pub revision: i64,
     pub compacted: i64,
@@ -85,6 +90,7 @@ impl History {
         Self {
             index: Index::default(),
             log: Log::starting_at(marks.log_start),
+            attachments: Attachments::default(),
             totals: Totals::default(),
             revision: marks.revision,
             compacted: marks.compacted,
@@ -98,6 +104,15 @@ impl History {
 
     pub fn revision(&self) -> i64 {
         self.revision
+    }
+
+    pub fn log(&self) -> &Log {
+        &self.log
+    }
+
+    /// The keys that a lease holds, each checked.
+    pub fn attached_to(&self, lease: i64) -> impl Iterator<Item = Result<&Record, Damage>> {
+        self.attachments.of(lease).map(Record::verified)
     }
 
     pub fn live_keys(&self) -> u64 {
@@ -165,6 +180,7 @@ impl History {
         let previous = self.index.set(&record);
         self.totals.insert(&record);
         self.totals.replace_latest(previous.as_ref(), &record);
+        self.attachments.replace_latest(previous.as_ref(), &record);
         self.revision = self.revision.max(record.mod_revision());
         if record.position() >= self.log.start() {
             self.log.push(Change { record, previous });
