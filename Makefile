@@ -5,6 +5,7 @@ SHELL := bash
 
 IMAGE_REPOSITORY ?= localhost/quorate
 IMAGE_TAG ?= dev
+ROUNDS ?= 5
 IMAGE := $(IMAGE_REPOSITORY):$(IMAGE_TAG)
 
 # One setting for every build, so that dependencies compile once. The binaries are static, to run
@@ -49,12 +50,15 @@ image: build ## Build the image localhost/quorate:dev
 	install -pD -t target/image $(addprefix $(BINARIES)/,quorate quorate-node quorate-operator)
 	docker build -q -f deploy/Dockerfile -t $(IMAGE) .
 
-bench: deploy ## Measure against etcd, and time start-up and repairs on kind
-	$(BINARIES)/quorate-bench
+# The comparisons come first, since even an idle cluster takes CPU.
+bench: tools build ## Measure against etcd, and time start-up and repairs on kind
+	$(BINARIES)/quorate-bench --rounds $(ROUNDS) throughput features failover stability memory
+	$(MAKE) deploy
+	$(BINARIES)/quorate-bench --rounds $(ROUNDS) kind
 
 soak: deploy ## Run long fault tests on kind and in the simulator
 	cargo test $(CARGO_FLAGS) --test soak
-	$(BINARIES)/quorate-sim --seeds 1000
+	$(BINARIES)/quorate-sim --seeds 4000
 
 generate: crdgen ## Rewrite the CRDs and the plain install manifest
 	e2e/tools.sh helm >/dev/null

@@ -2,6 +2,7 @@
 
 mod contender;
 mod failover;
+mod features;
 mod kind;
 mod table;
 mod throughput;
@@ -34,6 +35,8 @@ struct Arguments {
 enum Section {
     /// Puts and linearizable reads a second, with their latency and CPU
     Throughput,
+    /// Compare-and-swap, lease renewal, the JSON gateway, watches and paged listing
+    Features,
     /// The pause in writes when the leader is killed, and when it is frozen
     Failover,
     /// Elections caused by a short stall, and by saturated cores
@@ -69,6 +72,7 @@ async fn main() -> Result<()> {
         eprintln!("measuring: {section:?}");
         let table = match section {
             Section::Throughput => throughput::measure(effort).await?,
+            Section::Features => features::measure(effort).await?,
             Section::Failover => failover::measure_pauses(effort).await?,
             Section::Stability => failover::measure_stability(effort).await?,
             Section::Memory => throughput::measure_idle_memory(effort).await?,
