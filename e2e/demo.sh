@@ -22,14 +22,17 @@ for file in ca.crt tls.crt tls.key; do
     >"$certificates/$file"
 done
 
-# Port 0 takes a free one, which the first line of output names.
-exec 3< <(exec kubectl port-forward service/kv --address 127.0.0.1 :2379)
-forward=$!
-trap 'kill "$forward"' EXIT
-read -r -t 30 _ _ address _ <&3
-export ETCDCTL_ENDPOINTS=https://$address
-show etcdctl put greeting hello
-show etcdctl get greeting
+# A port-forward can end with its first connection, so each command gets its own.
+show_through_forward() (
+  # Port 0 takes a free one, which the first line of output names.
+  exec 3< <(exec kubectl port-forward service/kv --address 127.0.0.1 :2379 2>/dev/null)
+  forward=$!
+  trap 'kill "$forward" 2>/dev/null || true' EXIT
+  read -r -t 30 _ _ address _ <&3 || { echo "kubectl could not forward a port" >&2; exit 1; }
+  ETCDCTL_ENDPOINTS=https://$address show "$@"
+)
+show_through_forward etcdctl put greeting hello
+show_through_forward etcdctl get greeting
 
 cat <<TEXT
 
