@@ -76,7 +76,8 @@ fn exposure() -> [Rule; 3] {
         each(
             "spec.advertisedURLs",
             &format!(r"^https?://({host}|\[{IPV6}\]):[0-9]{{1,5}}$"),
-            "must each have only a scheme, a lower-case host and a port, such as https://kv.example.com:2379",
+            "must each have only a scheme, a lower-case host and a port, such as \
+             https://kv.example.com:2379",
         ),
         each(
             "spec.extraCertificateNames",

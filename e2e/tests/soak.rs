@@ -1,6 +1,7 @@
 //! Slow scenarios, and long runs of random faults. `make soak` sets the cluster up.
 //!
-//! `QUORATE_SOAK` is the length of each random run, and `QUORATE_SEED` repeats its choice of faults.
+//! `QUORATE_SOAK` is the length of each random run, and `QUORATE_SEED` repeats its choice of
+//! faults.
 
 use std::time::{Duration, Instant};
 

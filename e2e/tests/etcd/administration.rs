@@ -63,7 +63,8 @@ fn random_call(rng: &mut Rng) -> (&'static str, Value) {
     let (key, end) = (text(pick(&["a", "b", "c", "d"])), text(pick(&["", "", "c", "e", "\0"])));
     let (kind, password) = (pick(&["READ", "WRITE", "READWRITE"]), pick(&["pw", "pw", "other"]));
     let (keys, previous) = (json!({"key": key, "range_end": end}), rng.bool());
-    // With two ranges from one key in a role, etcd adds a second grant instead of changing the first.
+    // With two ranges from one key in a role, etcd adds a second grant instead of changing the
+    // first.
     let granted_end = text(["", "c", "e", "\0"][(key.as_bytes()[1] as usize / 3 + role.len()) % 4]);
     match rng.u8(..100) {
         0..2 => (

@@ -1,7 +1,7 @@
 //! The client APIs, on one port: etcd's, as gRPC and as JSON, and plain HTTP.
 //!
-//! A request comes in on a `connection`, and gets a `session`, which knows who is calling and is the
-//! only way to the [`Backend`]. `etcd` and `rest` give it its meaning, `wire` has etcd's two
+//! A request comes in on a `connection`, and gets a `session`, which knows who is calling and is
+//! the only way to the [`Backend`]. `etcd` and `rest` give it its meaning, `wire` has etcd's two
 //! encodings, and `watch` follows the store's changes.
 
 mod backend;

@@ -1,6 +1,7 @@
 //! One call's way to the store, as the client who made it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::HeaderMap;
 use quorate_services::kv::{self, Caller, Command, Feed, Query, Question, Reply, Response, pb};
@@ -42,6 +43,9 @@ pub(crate) enum Failure {
 
 /// Each pins a whole view of the store, and a thread.
 const SNAPSHOTS_AT_ONCE_MAX: usize = 2;
+/// A call that requires a leader waits half a second for one, so that a hand-over fails nobody.
+const LEADER_POLL: Duration = Duration::from_millis(5);
+const LEADER_POLLS: u32 = 100;
 
 impl<B: KvBackend> Shared<B> {
     pub fn start(backend: Arc<B>) -> Arc<Self> {
@@ -66,12 +70,23 @@ impl<B: KvBackend> Session<B> {
         let flag = headers.get("hasleader").or_else(|| headers.get("grpc-metadata-hasleader"));
         session.requires_leader = flag.is_some_and(|value| value == "true");
         if session.requires_leader && !session.backend().origin().has_leader {
-            return Err(Unavailable::NotServing.into());
+            Box::pin(session.await_leader()).await?;
         }
         if let Some(credentials) = headers.get("token").or_else(|| headers.get("authorization")) {
             session.caller = Box::pin(session.caller_with(credentials.as_bytes())).await?;
         }
         Ok(session)
+    }
+
+    async fn await_leader(&self) -> Result<(), Unavailable> {
+        let is_hopeless = *self.shared().hub.conditions().borrow() != Condition::Serving;
+        for _ in 0..if is_hopeless { 0 } else { LEADER_POLLS } {
+            tokio::time::sleep(LEADER_POLL).await;
+            if self.backend().origin().has_leader {
+                return Ok(());
+            }
+        }
+        Err(Unavailable::NotServing)
     }
 
     pub fn shared(&self) -> &Shared<B> {

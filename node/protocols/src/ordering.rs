@@ -24,8 +24,8 @@ pub trait Ordering: Protocol<Event = Event> {
     /// The position just after the last [`Event::Committed`].
     fn checkpoint(&self) -> Checkpoint;
 
-    /// Stores again all that a snapshot at [`Self::checkpoint`] does not hold, so that older records
-    /// can be deleted once that snapshot is on disk.
+    /// Stores again all that a snapshot at [`Self::checkpoint`] does not hold, so that older
+    /// records can be deleted once that snapshot is on disk.
     fn restate(&self, out: &mut Effects<Self>);
 
     /// Skips ahead to a snapshot that is already on disk.

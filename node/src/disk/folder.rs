@@ -16,7 +16,8 @@ pub struct Folder {
 pub struct FolderFile(File);
 
 impl Folder {
-    /// Two processes on one disk would be two voters with one incarnation, so the second is refused.
+    /// Two processes on one disk would be two voters with one incarnation, so the second is
+    /// refused.
     pub fn lock(path: &Path) -> io::Result<Self> {
         if !path.exists() {
             DirBuilder::new().recursive(true).mode(0o700).create(path)?;

@@ -112,7 +112,8 @@ fn drop_nulls(value: &mut Value) {
     }
 }
 
-/// Whether `live` is `wanted` with defaults added. A selector has none, and any addition narrows it.
+/// Whether `live` is `wanted` with defaults added. A selector has none, and any addition narrows
+/// it.
 fn contains(live: &Value, wanted: &Value) -> bool {
     match (live, wanted) {
         (_, Value::Object(fields)) => fields.iter().all(|(name, wanted)| match name.as_str() {

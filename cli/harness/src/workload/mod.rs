@@ -1,8 +1,8 @@
 //! The checked workload: clients on every member, whose every request and reply is judged.
 //!
 //! They contend for a few hot keys, which gives a history to check for linearizability, and fill a
-//! [`Ledger`] of keys that are written once, which shows directly whether a write was lost. All keys
-//! lie under a prefix that is new for each run.
+//! [`Ledger`] of keys that are written once, which shows directly whether a write was lost. All
+//! keys lie under a prefix that is new for each run.
 
 mod ledger;
 mod worker;

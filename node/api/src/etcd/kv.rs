@@ -81,7 +81,8 @@ impl Bulky for pb::TxnRequest {
     }
 }
 
-/// The compares and operations of an encoded transaction, at every depth, until it is past the limit.
+/// The compares and operations of an encoded transaction, at every depth, until it is past the
+/// limit.
 fn count_parts(txn: &[u8]) -> usize {
     const COMPARE: u32 = 1;
     const NESTED: u32 = 4;

@@ -153,11 +153,24 @@ async fn outages_have_etcds_errors() {
 }
 
 #[tokio::test]
-async fn a_call_that_requires_a_leader_does_not_wait_for_one() {
+async fn a_call_that_requires_a_leader_is_refused_without_one() {
     let (server, mut client) = start().await;
     client.require_leader = true;
     put(&client, "a", 1).await.unwrap();
     *server.outage.lock().unwrap() = Some(Unavailable::NotServing);
     assert_eq!(put(&client, "a", 1).await, etcd_error(Code::Unavailable, "no leader"));
     assert_eq!(server.calls.borrow().len(), 1);
+}
+
+#[tokio::test]
+async fn a_call_that_requires_a_leader_rides_out_a_hand_over() {
+    let (server, mut client) = start().await;
+    client.require_leader = true;
+    *server.outage.lock().unwrap() = Some(Unavailable::NotServing);
+    let hand_over = async {
+        // Its answer comes after the server has seen the put.
+        client.call::<()>("Nothing", ()).await.unwrap_err();
+        *server.outage.lock().unwrap() = None;
+    };
+    tokio::join!(biased; put(&client, "a", 1), hand_over).0.unwrap();
 }

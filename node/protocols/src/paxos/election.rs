@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use super::{ELECTION_TICKS, HEARTBEAT_TICKS, Message, Out, Paxos, Role};
 use crate::{Ballot, Incarnation, Slot};
 
-/// A follower backs a new leader slightly before it would stand itself, since ticks are not aligned.
+/// A follower backs a new leader slightly before it would stand itself, since ticks are not
+/// aligned.
 const LOYALTY_TICKS: u32 = ELECTION_TICKS - 2;
 const BACK_OFF_DOUBLINGS_MAX: u32 = 5;
 

@@ -1,4 +1,5 @@
-//! Reading the files back while they are in use, so that damage is found before a restart needs them.
+//! Reading the files back while they are in use, so that damage is found before a restart needs
+//! them.
 
 use super::disk::Cursor;
 use super::frames::FrameReader;

@@ -1,7 +1,7 @@
 //! Replicated time, which leases and tokens run on. It never runs ahead of real time.
 //!
-//! The leader proposes ticks by its own uptime. A tick names the time that it follows, so one from a
-//! deposed leader is dropped, and the clock stands still while nobody leads. A timer that is set
+//! The leader proposes ticks by its own uptime. A tick names the time that it follows, so one from
+//! a deposed leader is dropped, and the clock stands still while nobody leads. A timer that is set
 //! waits to start until a tick whose proposer had seen it, so no time before a renewal counts.
 
 use std::time::Duration;
@@ -129,7 +129,8 @@ impl<K: Field + Ord, V: Field> Timers<K, V> {
         Some(timed.value)
     }
 
-    /// Starts the timers that the tick covers, and removes and gives at most `limit` that have ended.
+    /// Starts the timers that the tick covers, and removes and gives at most `limit` that have
+    /// ended.
     pub fn tick(&mut self, tick: &pb::Tick, limit: usize) -> Vec<K> {
         let covered = Timer::Set { serial: tick.covers };
         while let Some((_, key)) = self.queue.get_min().filter(|first| first.0 <= covered).cloned()

@@ -138,7 +138,8 @@ impl Feed {
         (self.auth.switch.enabled, self.auth.switch.revision)
     }
 
-    /// Whether the caller's token has less than a whole lifetime left. `None` if it has no valid one.
+    /// Whether the caller's token has less than a whole lifetime left. `None` if it has no valid
+    /// one.
     pub fn is_token_ageing(&self, caller: &Caller) -> Option<bool> {
         let Caller::Token(hash) = caller else { return None };
         Some(self.clock.millis_left(self.auth.tokens.get(hash)?) < self.token_millis)
