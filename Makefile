@@ -51,10 +51,10 @@ image: build ## Build the image localhost/quorate:dev
 	docker build -q -f deploy/Dockerfile -t $(IMAGE) .
 
 # The comparisons come first, since even an idle cluster takes CPU.
-bench: tools build ## Measure against etcd, and time start-up and repairs on kind
-	$(BINARIES)/quorate-bench --rounds $(ROUNDS) throughput features failover stability memory
+bench: tools build ## Measure against etcd and Serf, and time start-up and repairs on kind
+	$(BINARIES)/quorate-bench --rounds $(ROUNDS) throughput features failover stability memory mesh
 	$(MAKE) deploy
-	$(BINARIES)/quorate-bench --rounds $(ROUNDS) kind
+	$(BINARIES)/quorate-bench --rounds $(ROUNDS) kind dead-node
 
 soak: deploy ## Run long fault tests on kind and in the simulator
 	cargo test $(CARGO_FLAGS) --test soak

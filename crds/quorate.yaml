@@ -240,7 +240,7 @@ spec:
             description: What the operator last saw.
             properties:
               conditions:
-                description: 'Available: it serves. Ready: every member is healthy and as the spec says. Consistent: the members'' digests agree. Spread: no node holds more members than can be lost.'
+                description: 'Available: it serves. Ready: every member is healthy and as the spec says. Consistent: the members'' digests agree (not on a mesh). Spread: no node holds more members than can be lost.'
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:
@@ -275,24 +275,81 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              cutLinks:
+                description: In a mesh, the links on which a live member is not heard. At most 100 are listed.
+                items:
+                  properties:
+                    from:
+                      description: The member that is not heard.
+                      type: string
+                    oneWay:
+                      description: Whether the other direction works.
+                      type: boolean
+                    to:
+                      description: The member that does not hear it.
+                      type: string
+                  required:
+                  - from
+                  - oneWay
+                  - to
+                  type: object
+                type: array
               defaultImage:
                 description: The image that members run while spec.image is not set. Upgrading the operator keeps it.
                 type: string
               healthy:
                 description: How many members are healthy, out of how many, such as 2/3.
                 type: string
+              history:
+                description: In a mesh, one entry for each member that has ever failed.
+                items:
+                  description: The failures of one member, whichever pods it has had.
+                  properties:
+                    failures:
+                      description: How often it has been suspected or has crashed. A drained node that is turned off is noted below, but not counted.
+                      format: int64
+                      type: integer
+                    lastCause:
+                      description: As in members[].cause.
+                      type: string
+                    lastIncarnation:
+                      description: The incarnation that failed last.
+                      type: string
+                    lastTime:
+                      description: When the last failure was first seen.
+                      format: date-time
+                      type: string
+                    member:
+                      description: The member's name, which with placement EveryNode is its node's.
+                      type: string
+                  required:
+                  - failures
+                  - lastCause
+                  - lastTime
+                  - member
+                  type: object
+                type: array
               members:
                 description: One entry for each pod.
                 items:
                   properties:
+                    cause:
+                      description: 'In a mesh, why its peers do not hear it: Unknown, Crashed, Hung, Network, NodeDown or NodeDrained.'
+                      type: string
                     incarnation:
-                      description: Made when its volume is formatted, so a rebuild changes it and a restart does not.
+                      description: Made when its volume is formatted, so a rebuild changes it and a restart does not. A member with no volume has a new one at each start.
                       type: string
                     leader:
                       description: Whether it leads.
                       type: boolean
                     name:
-                      description: The pod's name.
+                      description: Its pod's name or, with placement EveryNode, its node's.
+                      type: string
+                    node:
+                      description: The node that it runs on.
+                      type: string
+                    pod:
+                      description: Its pod's name, where that is not its own.
                       type: string
                     role:
                       description: What it does in the cluster.
@@ -327,6 +384,393 @@ spec:
         required:
         - spec
         title: PaxosStore
+        type: object
+        x-kubernetes-validations:
+        - message: metadata.name must be at most 40 lower-case letters, digits and hyphens, start with a letter and not end with a hyphen
+          rule: size(self.metadata.name) <= 40 && self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: failuredetectormeshes.quorate.dev
+spec:
+  group: quorate.dev
+  names:
+    categories:
+    - quorate
+    kind: FailureDetectorMesh
+    plural: failuredetectormeshes
+    shortNames:
+    - fdmesh
+    - fdm
+    singular: failuredetectormesh
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Available")].status
+      name: Available
+      type: string
+    - jsonPath: .status.healthy
+      name: Healthy
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Pods that watch each other, and report failed pods, nodes and one-way links in seconds.
+        properties:
+          spec:
+            default: {}
+            description: Every field is optional.
+            properties:
+              ackTimeout:
+                default: 100ms
+                description: How long a heartbeat waits for its acknowledgement before it is sent again. At most period.
+                maxLength: 16
+                type: string
+                x-kubernetes-validations:
+                - message: spec.ackTimeout must be a duration from 1ms to 1m, such as 100ms
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m))+$') && duration(self).getMilliseconds() >= 1 && duration(self).getMilliseconds() <= 60000
+              autodiscovery:
+                default: false
+                description: Lets members list up to 64 others that hold the mesh's key, before the operator names them.
+                type: boolean
+              clientCertificates:
+                description: Users that each get a client certificate in their own name, in the Secret NAME-client-USER.
+                items:
+                  maxLength: 63
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-validations:
+                - message: spec.clientCertificates must each be lower-case letters, digits, hyphens and dots
+                  rule: self.all(item, item.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'))
+              clientSecurity:
+                default: MutualTLS
+                description: 'How clients connect. MutualTLS: they must show a certificate, as in the Secret NAME-client. TLS: encrypted, and open to anyone who can reach the port until authentication is enabled through the client API. Plaintext: not encrypted either.'
+                enum:
+                - MutualTLS
+                - TLS
+                - Plaintext
+                type: string
+              extraCertificateNames:
+                description: Further DNS names and IP addresses for the members' certificates.
+                items:
+                  maxLength: 253
+                  type: string
+                maxItems: 32
+                type: array
+                x-kubernetes-validations:
+                - message: spec.extraCertificateNames must each be a lower-case DNS name or an IP address
+                  rule: self.all(item, item.matches(r'^(([*][.])?[a-z0-9]([-a-z0-9.]*[a-z0-9])?|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$'))
+              faultInjection:
+                default: false
+                description: Lets `quorate fault` make members crash, freeze or go wrong. For test clusters.
+                type: boolean
+              firstHostPort:
+                default: 7370
+                description: With hostNetwork, the members take this port and the next three, for clients, heartbeats, probes and the admin API. Immutable.
+                format: int32
+                type: integer
+                x-kubernetes-validations:
+                - message: spec.firstHostPort must be from 1024 to 65532
+                  rule: self >= 1024 && self <= 65532
+                - message: spec.firstHostPort cannot be changed
+                  rule: self == oldSelf
+              hostNetwork:
+                default: false
+                description: Watch the nodes' own network rather than the pods'. Needs placement EveryNode. Immutable.
+                type: boolean
+                x-kubernetes-validations:
+                - message: spec.hostNetwork cannot be changed
+                  rule: self == oldSelf
+              image:
+                description: The members' image. Defaults to the operator's image when the resource was created, which is in status.defaultImage. A change restarts the members one at a time.
+                maxLength: 512
+                type: string
+                x-kubernetes-validations:
+                - message: spec.image must be an image name, without spaces
+                  rule: self.matches('^[!-~]+$')
+              paused:
+                default: false
+                description: While true, the operator watches and reports, but repairs and restarts nothing.
+                type: boolean
+              period:
+                default: 500ms
+                description: The time between two heartbeats to one peer, from 10ms to 1m.
+                maxLength: 16
+                type: string
+                x-kubernetes-validations:
+                - message: spec.period must be a duration from 10ms to 1m, such as 500ms
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m))+$') && duration(self).getMilliseconds() >= 10 && duration(self).getMilliseconds() <= 60000
+              placement:
+                default: Replicas
+                description: 'Replicas: so many pods, spread over the nodes. EveryNode: one pod on each Linux node, tainted ones too. Immutable.'
+                enum:
+                - Replicas
+                - EveryNode
+                type: string
+                x-kubernetes-validations:
+                - message: spec.placement cannot be changed
+                  rule: self == oldSelf
+              replicas:
+                description: The number of members, from 1 to 1000. Defaults to 3. Not with placement EveryNode.
+                format: int32
+                type: integer
+                x-kubernetes-validations:
+                - message: spec.replicas must be from 1 to 1000
+                  rule: self >= 1 && self <= 1000
+              resources:
+                default:
+                  limits: {}
+                  requests: {}
+                description: Each member's compute resources, as in a container. The requests default to 10m of CPU and 16Mi of memory, and the memory limit to 128Mi or the request if that is more.
+                properties:
+                  limits:
+                    default: {}
+                    description: The most that a member may use.
+                    properties:
+                      cpu:
+                        description: Cores, such as 2 or 500m.
+                        minimum: 0.0
+                        pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
+                        x-kubernetes-int-or-string: true
+                      ephemeral-storage:
+                        description: Bytes of the node's own disk, which a member uses only for its container's log.
+                        minimum: 0.0
+                        pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
+                        x-kubernetes-int-or-string: true
+                      memory:
+                        description: Bytes of memory, such as 4Gi.
+                        minimum: 0.0
+                        pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: spec.resources.limits.memory must be a quantity of at least 32Mi
+                          rule: '!(self == string(self) ? quantity(self) : quantity(''0'').add(int(self))).isLessThan(quantity(''32Mi''))'
+                    type: object
+                  requests:
+                    default: {}
+                    description: What the scheduler sets aside.
+                    properties:
+                      cpu:
+                        description: Cores, such as 2 or 500m.
+                        minimum: 0.0
+                        pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
+                        x-kubernetes-int-or-string: true
+                      ephemeral-storage:
+                        description: Bytes of the node's own disk, which a member uses only for its container's log.
+                        minimum: 0.0
+                        pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
+                        x-kubernetes-int-or-string: true
+                      memory:
+                        description: Bytes of memory, such as 4Gi.
+                        minimum: 0.0
+                        pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
+                        x-kubernetes-int-or-string: true
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: spec.resources.requests.cpu must not be more than spec.resources.limits.cpu
+                  rule: '!has(self.requests.cpu) || !has(self.limits.cpu) || !(self.requests.cpu == string(self.requests.cpu) ? quantity(self.requests.cpu) : quantity(''0'').add(int(self.requests.cpu))).isGreaterThan((self.limits.cpu == string(self.limits.cpu) ? quantity(self.limits.cpu) : quantity(''0'').add(int(self.limits.cpu))))'
+                - message: spec.resources.requests.memory must not be more than spec.resources.limits.memory
+                  rule: '!has(self.requests.memory) || !has(self.limits.memory) || !(self.requests.memory == string(self.requests.memory) ? quantity(self.requests.memory) : quantity(''0'').add(int(self.requests.memory))).isGreaterThan((self.limits.memory == string(self.limits.memory) ? quantity(self.limits.memory) : quantity(''0'').add(int(self.limits.memory))))'
+                - message: spec.resources.requests.ephemeral-storage must not be more than spec.resources.limits.ephemeral-storage
+                  rule: '!has(self.requests.ephemeral__dash__storage) || !has(self.limits.ephemeral__dash__storage) || !(self.requests.ephemeral__dash__storage == string(self.requests.ephemeral__dash__storage) ? quantity(self.requests.ephemeral__dash__storage) : quantity(''0'').add(int(self.requests.ephemeral__dash__storage))).isGreaterThan((self.limits.ephemeral__dash__storage == string(self.limits.ephemeral__dash__storage) ? quantity(self.limits.ephemeral__dash__storage) : quantity(''0'').add(int(self.limits.ephemeral__dash__storage))))'
+              retries:
+                default: 5
+                description: How many times it is sent again, from 0 to 20.
+                format: int32
+                type: integer
+                x-kubernetes-validations:
+                - message: spec.retries must be from 0 to 20
+                  rule: self >= 0 && self <= 20
+              tolerance:
+                default: 700ms
+                description: How late a heartbeat may be before its sender is suspected. It must be more than retries times ackTimeout.
+                maxLength: 16
+                type: string
+                x-kubernetes-validations:
+                - message: spec.tolerance must be a duration from 10ms to 10m, such as 2s
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m))+$') && duration(self).getMilliseconds() >= 10 && duration(self).getMilliseconds() <= 600000
+            type: object
+            x-kubernetes-validations:
+            - message: spec.replicas cannot be set with placement EveryNode
+              rule: self.placement == 'Replicas' || !has(self.replicas)
+            - message: spec.hostNetwork needs placement EveryNode
+              rule: self.placement == 'EveryNode' || !self.hostNetwork
+            - message: spec.ackTimeout must not be more than spec.period
+              rule: '!self.ackTimeout.matches(''^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m))+$'') || !self.period.matches(''^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m))+$'') || duration(self.ackTimeout).getMilliseconds() <= duration(self.period).getMilliseconds()'
+            - message: spec.tolerance must be more than spec.retries times spec.ackTimeout, or the last retry would come too late
+              rule: '!self.tolerance.matches(''^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m))+$'') || !self.ackTimeout.matches(''^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m))+$'') || duration(self.tolerance).getMilliseconds() > self.retries * duration(self.ackTimeout).getMilliseconds()'
+          status:
+            description: What the operator last saw.
+            properties:
+              conditions:
+                description: 'Available: it serves. Ready: every member is healthy and as the spec says. Consistent: the members'' digests agree (not on a mesh). Spread: no node holds more members than can be lost.'
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              cutLinks:
+                description: In a mesh, the links on which a live member is not heard. At most 100 are listed.
+                items:
+                  properties:
+                    from:
+                      description: The member that is not heard.
+                      type: string
+                    oneWay:
+                      description: Whether the other direction works.
+                      type: boolean
+                    to:
+                      description: The member that does not hear it.
+                      type: string
+                  required:
+                  - from
+                  - oneWay
+                  - to
+                  type: object
+                type: array
+              defaultImage:
+                description: The image that members run while spec.image is not set. Upgrading the operator keeps it.
+                type: string
+              healthy:
+                description: How many members are healthy, out of how many, such as 2/3.
+                type: string
+              history:
+                description: In a mesh, one entry for each member that has ever failed.
+                items:
+                  description: The failures of one member, whichever pods it has had.
+                  properties:
+                    failures:
+                      description: How often it has been suspected or has crashed. A drained node that is turned off is noted below, but not counted.
+                      format: int64
+                      type: integer
+                    lastCause:
+                      description: As in members[].cause.
+                      type: string
+                    lastIncarnation:
+                      description: The incarnation that failed last.
+                      type: string
+                    lastTime:
+                      description: When the last failure was first seen.
+                      format: date-time
+                      type: string
+                    member:
+                      description: The member's name, which with placement EveryNode is its node's.
+                      type: string
+                  required:
+                  - failures
+                  - lastCause
+                  - lastTime
+                  - member
+                  type: object
+                type: array
+              members:
+                description: One entry for each pod.
+                items:
+                  properties:
+                    cause:
+                      description: 'In a mesh, why its peers do not hear it: Unknown, Crashed, Hung, Network, NodeDown or NodeDrained.'
+                      type: string
+                    incarnation:
+                      description: Made when its volume is formatted, so a rebuild changes it and a restart does not. A member with no volume has a new one at each start.
+                      type: string
+                    leader:
+                      description: Whether it leads.
+                      type: boolean
+                    name:
+                      description: Its pod's name or, with placement EveryNode, its node's.
+                      type: string
+                    node:
+                      description: The node that it runs on.
+                      type: string
+                    pod:
+                      description: Its pod's name, where that is not its own.
+                      type: string
+                    role:
+                      description: What it does in the cluster.
+                      type: string
+                    state:
+                      description: 'Healthy. Joining: starting or catching up. Suspected: not answering. Faulty: its volume is lost or damaged, or its state is wrong.'
+                      enum:
+                      - Healthy
+                      - Joining
+                      - Suspected
+                      - Faulty
+                      type: string
+                  required:
+                  - leader
+                  - name
+                  - role
+                  - state
+                  type: object
+                type: array
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              quota:
+                description: The same as quotaBytes, as a quantity.
+                type: string
+              quotaBytes:
+                description: The most that the store will hold, history included. It follows from the memory limit and the volume size.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: FailureDetectorMesh
         type: object
         x-kubernetes-validations:
         - message: metadata.name must be at most 40 lower-case letters, digits and hyphens, start with a letter and not end with a hyphen

@@ -1,18 +1,19 @@
 #!/usr/bin/env bash
-# Installs the named tools, or all of them, into one folder, and prints that folder.
+# Installs the named tools, or all that the tests need, into one folder, and prints that folder.
 #
-#   e2e/tools.sh [etcd] [etcdctl] [kind] [kubectl] [kube-apiserver] [helm] [shellcheck]
+#   e2e/tools.sh [etcd] [etcdctl] [kind] [kubectl] [kube-apiserver] [helm] [shellcheck] [serf]
 #
 # On Debian with micromamba they come from conda-forge's and Debian's packages, so a package mirror
-# is enough. Anywhere else they come from their makers' releases.
+# is enough. Anywhere else they come from their makers' releases. Serf, which only the benchmark
+# uses, is installed only when it is named.
 set -euo pipefail
 
 declare -rA VERSIONS=(
   [etcd]=3.5.16 [etcdctl]=3.5.16 [kind]=0.31.0 [kubectl]=1.34.3 [helm]=3.19.0 [shellcheck]=0.10.0
-  [kube-apiserver]=1.34.3
+  [kube-apiserver]=1.34.3 [serf]=0.9.4
 )
 # conda-forge's etcd, like Debian 12's, is 3.4.
-readonly ETCD_SUITE=trixie
+readonly ETCD_SUITE=trixie SERF_SUITE=bookworm
 here=$(dirname "$(realpath "$0")")
 home=${XDG_CACHE_HOME:-$HOME/.cache}/quorate
 
@@ -28,7 +29,7 @@ from_debian() {
   # shellcheck disable=SC2016
   mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' \
     "Release: $(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)" | sed -n 1p)
-  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $ETCD_SUITE main" \
+  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $2 main" \
     >"$work/sources.list"
   # A private source list and state leave the machine's own packages alone.
   local apt=(
@@ -43,8 +44,9 @@ from_debian() {
 
 from_packages() {
   case $1 in
-    etcd) from_debian etcd-server ;;
-    etcdctl) from_debian etcd-client ;;
+    etcd) from_debian etcd-server "$ETCD_SUITE" ;;
+    etcdctl) from_debian etcd-client "$ETCD_SUITE" ;;
+    serf) from_debian serf "$SERF_SUITE" ;;
     kubectl) from_conda kubernetes-client "$2" ;;
     kube-apiserver) from_conda kubernetes-server "$2" ;;
     kind | helm) from_conda "kubernetes-$1" "$2" ;;
@@ -61,6 +63,7 @@ from_release() {
     kube*) url=dl.k8s.io/release/$v/bin/linux/$arch/$1 ;;
     helm) url=get.helm.sh/helm-$v-linux-$arch.tar.gz ;;
     shellcheck) url=github.com/koalaman/$1/releases/download/$v/$1-$v.linux.$(uname -m).tar.xz ;;
+    serf) die "Serf $2 has no released binary; it is installed only on Debian, with micromamba" ;;
   esac
   if [[ $url == *.tar.* ]]; then
     curl -fsSL -o "$work/archive" "https://$url"
@@ -85,7 +88,7 @@ install_tool() {
   touch "$home/installed/$tool-$version"
 }
 
-(($#)) || set -- "${!VERSIONS[@]}"
+(($#)) || set -- etcd etcdctl kind kubectl kube-apiserver helm shellcheck
 for tool; do
   [[ -v VERSIONS[$tool] ]] || die "no tool '$tool'; choose from: ${!VERSIONS[*]}"
 done

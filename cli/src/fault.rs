@@ -10,7 +10,11 @@ use quorate_admin::{Fault, Order};
 pub async fn inject(target: &Target, member: &str, fault: Fault, lasting: Duration) -> Result<()> {
     let seconds = lasting.as_secs();
     ensure!(seconds > 0 && lasting.subsec_nanos() == 0, "--for takes whole seconds, at least one");
-    target.member(member).await?;
+    let member = &target.member(member).await?.name;
+    let fault = match fault {
+        Fault::Cut(peer) => Fault::Cut(target.member(&peer).await.map_or(peer, |it| it.name)),
+        other => other,
+    };
     let order = Order::InjectFault { fault: fault.clone(), seconds };
     target
         .order(member, &order)

@@ -10,9 +10,9 @@ mod status;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Parser;
-use quorate_access::Location;
+use quorate_access::{ClientApi, Location};
 
 use arguments::{Arguments, Command, Reach};
 use kv::Operation;
@@ -45,6 +45,14 @@ fn block_on(work: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
 
 async fn reach(command: Reach, location: Location) -> Result<ExitCode> {
     let target = location.open(command.name()).await?;
+    let needs_keys = !matches!(command, Reach::Status { .. } | Reach::Fault { .. });
+    let has_keys = target.client_api() == ClientApi::KeyValue;
+    ensure!(
+        has_keys || !needs_keys,
+        "{} is a {}, which stores no keys",
+        target.name(),
+        target.kind()
+    );
     match command {
         Reach::Status { output, .. } => {
             status::show(&target, output).await.map(|()| ExitCode::SUCCESS)

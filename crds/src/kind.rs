@@ -1,14 +1,19 @@
 //! What the reconciler and the local runner need to know of any kind of resource.
 
+use std::collections::BTreeMap;
 use std::fmt::Debug;
 
 use k8s_openapi::NamespaceResourceScope;
 use kube::{CustomResourceExt, Resource, ResourceExt};
-use quorate_admin::{Member, Settings, majority};
-use serde::Serialize;
+use quorate_admin::{Exposure, Member, majority};
+use quorate_manager::Goal;
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
-use crate::{CommonSpec, Rule, Status, names};
+use crate::{ClientApi, CommonSpec, Ports, Resources, Rule, StatefulSpec, Status, names};
+
+const POD_NAME: &str = "$(POD_NAME)";
 
 pub trait Kind:
     Resource<DynamicType = (), Scope = NamespaceResourceScope>
@@ -21,7 +26,7 @@ pub trait Kind:
     + Sync
     + 'static
 {
-    const CLIENT_PORT: u16;
+    const CLIENT_API: ClientApi;
     /// The role whose members answer clients.
     const CLIENT_ROLE: &'static str;
 
@@ -33,7 +38,20 @@ pub trait Kind:
 
     fn common(&self) -> &CommonSpec;
 
-    fn settings(&self) -> Settings;
+    /// `None` for a kind that stores nothing.
+    fn stateful(&self) -> Option<&StatefulSpec> {
+        None
+    }
+
+    /// With their defaults.
+    fn resources(&self) -> Resources;
+
+    /// On Kubernetes.
+    fn ports(&self) -> Ports {
+        Ports::usual(Self::CLIENT_API)
+    }
+
+    fn goal(&self) -> Goal;
 
     fn status(&self) -> Option<&Status>;
 
@@ -45,20 +63,75 @@ pub trait Kind:
         let founded: Vec<String> = (0..).map(pod).take_while(is_founder).collect();
         if founded.is_empty() { (0..role.replicas).map(pod).collect() } else { founded }
     }
+
+    /// Adds what the spec asks for to the platform's own names, and its `host:port` of each member.
+    fn exposure(
+        &self,
+        mut server_names: Vec<String>,
+        members: impl Iterator<Item = (String, String)>,
+    ) -> Exposure {
+        // Only a store tells clients where its members are. So a mesh can grow without new certificates.
+        let urls_of = |(member, address): (String, String)| {
+            let advertised = self.stateful()?.advertised_urls.iter();
+            let mut urls: Vec<String> =
+                advertised.map(|url| url.replace(POD_NAME, &member)).collect();
+            if urls.is_empty() {
+                urls.push(format!("{}://{address}", self.common().client_security.scheme()));
+            }
+            Some((member, urls))
+        };
+        let client_urls: BTreeMap<_, _> = members.filter_map(urls_of).collect();
+        let hosts = client_urls.values().flatten().filter_map(|url| {
+            Some(url.parse::<http::Uri>().ok()?.host()?.trim_matches(['[', ']']).to_owned())
+        });
+        server_names.extend(hosts.chain(self.common().extra_certificate_names.iter().cloned()));
+        server_names.sort();
+        server_names.dedup();
+        Exposure { server_names, client_urls }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Role {
     pub name: &'static str,
+    /// With `EveryNode`, only `quorate run` goes by it.
     pub replicas: usize,
+    pub placement: Placement,
+    pub is_on_host_network: bool,
     pub has_disk: bool,
     pub quorum: Quorum,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Placement {
+    #[default]
+    Replicas,
+    // Each member has its node's name.
+    EveryNode,
+}
+
+impl Role {
+    /// The role that `member` of the resource `name` has. A member on every node has the first.
+    pub fn of(roles: &[Self], name: &str, member: &str) -> Self {
+        let set = member.rsplit_once('-').map(|(set, _ordinal)| set);
+        *roles
+            .iter()
+            .find(|role| set == Some(&names::workload(name, role.name)))
+            .unwrap_or(&roles[0])
+    }
+
+    /// A role with no disk has no rebuilds to replace a token at, and its members cannot all be
+    /// named before their pods start. So they share one.
+    pub fn token_holder<'a>(&self, member: &'a str) -> &'a str {
+        if self.has_disk { member } else { self.name }
+    }
 }
 
 /// How many of a role's members must be up for it to work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quorum {
     Majority,
+    Any,
 }
 
 impl Quorum {
@@ -66,6 +139,7 @@ impl Quorum {
     pub fn tolerance(self, size: usize) -> usize {
         match self {
             Self::Majority => size.saturating_sub(majority(size)),
+            Self::Any => size.saturating_sub(1),
         }
     }
 }

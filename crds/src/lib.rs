@@ -3,30 +3,43 @@
 
 mod admission;
 mod definition;
+mod failures;
 mod kind;
+mod mesh;
 pub mod names;
 mod paxos_store;
+mod ports;
 mod quantity;
 mod quota;
 mod rules;
 mod spec;
+mod stateful;
 mod status;
+mod time_span;
 
 pub use admission::{FieldError, Refusal, admit};
 pub use definition::{definition, definitions_yaml};
-pub use kind::{Kind, Quorum, Role};
-pub use paxos_store::{PaxosStore, PaxosStoreSpec, Protocol, Retention};
+pub use failures::{CutLink, History, Notice};
+pub use kind::{Kind, Placement, Quorum, Role};
+pub use mesh::{FailureDetectorMesh, FailureDetectorMeshSpec};
+pub use paxos_store::{PaxosStore, PaxosStoreSpec, Protocol};
+pub use ports::{ClientApi, Ports};
 pub use quantity::{InvalidQuantity, Quantity};
+pub use quorate_manager::Cause;
 pub use quota::quota_bytes;
 pub use rules::Rule;
-pub use spec::{Amounts, ClientSecurity, CommonSpec, Resources, Storage, WhenDeleted};
+pub use spec::{Amounts, ClientSecurity, CommonSpec, Resources};
+pub use stateful::{StatefulSpec, Storage, WhenDeleted};
 pub use status::{Condition, MemberState, MemberStatus, Status, next_status};
+pub use time_span::TimeSpan;
 
-pub mod ports {
-    /// Of the key-value stores. See [`crate::Kind::CLIENT_PORT`].
-    pub const CLIENT: u16 = 2379;
-    pub const PEER: u16 = 2380;
-    /// Plain HTTP: `/livez`, `/readyz` and `/metrics`.
-    pub const PROBE: u16 = 2381;
-    pub const ADMIN: u16 = 2382;
+/// Calls a function that is generic over [`Kind`] once for each, and gives the results as an array.
+#[macro_export]
+macro_rules! each_kind {
+    ($function:ident $arguments:tt) => {
+        [
+            $function::<$crate::PaxosStore> $arguments,
+            $function::<$crate::FailureDetectorMesh> $arguments,
+        ]
+    };
 }

@@ -1,5 +1,7 @@
 //! The names and labels of the objects that make up a resource called `name`.
 
+pub const GROUP: &str = "quorate.dev";
+
 /// Leaves room for `-ROLE`, and for the revision hash that a StatefulSet adds in a label.
 pub const NAME_LENGTH_MAX: usize = 40;
 
@@ -23,13 +25,14 @@ pub const DATA_VOLUME: &str = "data";
 /// The entry of the [`admin_secret`] that holds the cluster's id.
 pub const CLUSTER_ID_KEY: &str = "cluster-id";
 
-pub fn stateful_set(name: &str, role: &str) -> String {
+/// A role's StatefulSet or DaemonSet.
+pub fn workload(name: &str, role: &str) -> String {
     format!("{name}-{role}")
 }
 
 /// A pod's name, which is also its seat's.
 pub fn pod(name: &str, role: &str, ordinal: usize) -> String {
-    format!("{}-{ordinal}", stateful_set(name, role))
+    format!("{}-{ordinal}", workload(name, role))
 }
 
 pub fn claim(pod: &str) -> String {

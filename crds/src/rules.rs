@@ -1,4 +1,4 @@
-//! The CEL rules that every kind has.
+//! The CEL rules that kinds share.
 
 use serde_json::{Value, json};
 
@@ -7,6 +7,7 @@ use crate::names::NAME_LENGTH_MAX;
 /// Leaves a quota of some tens of mebibytes, whether it is the memory limit or the volume.
 const SIZE_MIN: &str = "256Mi";
 const DNS_SUBDOMAIN: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
+const IPV6: &str = "[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*";
 
 /// A CEL rule, whose message starts with the field that it is about.
 pub struct Rule {
@@ -27,8 +28,16 @@ impl Rule {
         Self::new(field, "self == oldSelf", "cannot be changed")
     }
 
+    pub(crate) fn between(field: &str, least: usize, most: usize) -> Self {
+        Self::new(
+            field,
+            format!("self >= {least} && self <= {most}"),
+            &format!("must be from {least} to {most}"),
+        )
+    }
+
     /// Makes `self` an object that holds the field, rather than the field.
-    fn within(self, scope: &str) -> Self {
+    pub(crate) fn within(self, scope: &str) -> Self {
         Self { scope: scope.into(), ..self }
     }
 
@@ -38,7 +47,7 @@ impl Rule {
 }
 
 pub(crate) fn common() -> Vec<Rule> {
-    let mut rules = vec![
+    vec![
         Rule::new(
             "metadata.name",
             format!(
@@ -56,29 +65,9 @@ pub(crate) fn common() -> Vec<Rule> {
             "self.matches('^[!-~]+$')",
             "must be an image name, without spaces",
         ),
-        at_least_size_min("spec.resources.limits.memory"),
         request_within_limit("cpu"),
         request_within_limit("memory"),
         request_within_limit("ephemeral-storage"),
-    ];
-    rules.extend(exposure());
-    rules.extend(storage());
-    rules
-}
-
-fn exposure() -> [Rule; 3] {
-    const IPV6: &str = "[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*";
-    let host = "([-a-z0-9.]|[$][(]POD_NAME[)])+";
-    let each = |field, pattern: &str, demand| {
-        Rule::new(field, format!("self.all(item, item.matches(r'{pattern}'))"), demand)
-    };
-    [
-        each(
-            "spec.advertisedURLs",
-            &format!(r"^https?://({host}|\[{IPV6}\]):[0-9]{{1,5}}$"),
-            "must each have only a scheme, a lower-case host and a port, such as \
-             https://kv.example.com:2379",
-        ),
         each(
             "spec.extraCertificateNames",
             &format!("^(([*][.])?[a-z0-9]([-a-z0-9.]*[a-z0-9])?|{IPV6})$"),
@@ -92,6 +81,26 @@ fn exposure() -> [Rule; 3] {
     ]
 }
 
+/// For the fields of [`crate::StatefulSpec`].
+pub(crate) fn stateful() -> Vec<Rule> {
+    let host = "([-a-z0-9.]|[$][(]POD_NAME[)])+";
+    let mut rules = vec![
+        at_least("spec.resources.limits.memory", SIZE_MIN),
+        each(
+            "spec.advertisedURLs",
+            &format!(r"^https?://({host}|\[{IPV6}\]):[0-9]{{1,5}}$"),
+            "must each have only a scheme, a lower-case host and a port, such as \
+             https://kv.example.com:2379",
+        ),
+    ];
+    rules.extend(storage());
+    rules
+}
+
+fn each(field: &str, pattern: &str, demand: &str) -> Rule {
+    Rule::new(field, format!("self.all(item, item.matches(r'{pattern}'))"), demand)
+}
+
 fn storage() -> [Rule; 4] {
     const SIZE: &str = "spec.storage.size";
     const CLASS: &str = "spec.storage.storageClassName";
@@ -100,7 +109,7 @@ fn storage() -> [Rule; 4] {
                       !has(oldSelf.storageClassName)";
     let same_size = format!("{}.compareTo({}) == 0", quantity("self"), quantity("oldSelf"));
     [
-        at_least_size_min(SIZE),
+        at_least(SIZE, SIZE_MIN),
         Rule::new(SIZE, same_size, "cannot be changed"),
         Rule::new(
             CLASS,
@@ -111,9 +120,9 @@ fn storage() -> [Rule; 4] {
     ]
 }
 
-fn at_least_size_min(field: &str) -> Rule {
-    let expression = format!("!{}.isLessThan(quantity('{SIZE_MIN}'))", quantity("self"));
-    Rule::new(field, expression, &format!("must be a quantity of at least {SIZE_MIN}"))
+pub(crate) fn at_least(field: &str, least: &str) -> Rule {
+    let expression = format!("!{}.isLessThan(quantity('{least}'))", quantity("self"));
+    Rule::new(field, expression, &format!("must be a quantity of at least {least}"))
 }
 
 fn request_within_limit(resource: &str) -> Rule {

@@ -4,12 +4,12 @@ use jiff::Timestamp;
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
-use quorate_manager::{self as manager, Health, MemberHealth};
+use quorate_manager::{self as manager, Cause, Goal, Health, MemberHealth};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::quantity::MIB;
-use crate::{Kind, Quantity, names};
+use crate::{CutLink, History, Kind, Quantity, Role};
 
 /// What the operator last saw.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -19,13 +19,19 @@ pub struct Status {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
     /// Available: it serves. Ready: every member is healthy and as the spec says. Consistent: the
-    /// members' digests agree. Spread: no node holds more members than can be lost.
+    /// members' digests agree (not on a mesh). Spread: no node holds more members than can be lost.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
     /// One entry for each pod.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<MemberStatus>,
+    /// In a mesh, the links on which a live member is not heard. At most 100 are listed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cut_links: Vec<CutLink>,
+    /// In a mesh, one entry for each member that has ever failed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<History>,
     /// How many members are healthy, out of how many, such as 2/3.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub healthy: Option<String>,
@@ -43,16 +49,28 @@ pub struct Status {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct MemberStatus {
-    /// The pod's name.
+    /// Its pod's name or, with placement EveryNode, its node's.
     pub name: String,
+    /// Its pod's name, where that is not its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod: Option<String>,
+    /// The node that it runs on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
     /// What it does in the cluster.
     pub role: String,
-    /// Made when its volume is formatted, so a rebuild changes it and a restart does not.
+    /// Made when its volume is formatted, so a rebuild changes it and a restart does not. A member
+    /// with no volume has a new one at each start.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub incarnation: Option<String>,
     /// Healthy. Joining: starting or catching up. Suspected: not answering. Faulty: its volume is
     /// lost or damaged, or its state is wrong.
     pub state: MemberState,
+    /// In a mesh, why its peers do not hear it: Unknown, Crashed, Hung, Network, NodeDown or
+    /// NodeDrained.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub cause: Option<Cause>,
     /// Whether it leads.
     pub leader: bool,
 }
@@ -69,20 +87,26 @@ pub enum MemberState {
 pub fn next_status<K: Kind>(resource: &K, health: &Health, previous: Option<&Status>) -> Status {
     let mut status = previous.cloned().unwrap_or_default();
     status.observed_generation = resource.meta().generation;
-    status.members = health.members.iter().map(|it| member_status(resource, it)).collect();
+    let members = health.members.iter().map(|it| member_status(resource, it)).collect();
+    let earlier = std::mem::replace(&mut status.members, members);
+    status.record_failures(health, &earlier);
     let healthy = status.members.iter().filter(|member| member.state == MemberState::Healthy);
     status.healthy = Some(format!("{}/{}", healthy.count(), status.members.len()));
-    status.set_quota(resource.settings().quota_bytes);
+    if let Goal::Replicate(settings) = resource.goal() {
+        status.set_quota(settings.quota_bytes);
+    }
     status.set_condition(Status::AVAILABLE, &health.available);
     status.set_condition(Status::READY, &readiness(resource, health));
-    status.set_condition(Status::CONSISTENT, &health.consistent);
+    if let Some(consistent) = &health.consistent {
+        status.set_condition(Status::CONSISTENT, consistent);
+    }
     status
 }
 
 fn readiness<K: Kind>(resource: &K, health: &Health) -> manager::Condition {
     let wanted: usize = resource.roles().iter().map(|role| role.replicas).sum();
     let founded = health.members.len();
-    if health.ready.holds != Some(true) || wanted == founded {
+    if health.ready.holds != Some(true) || wanted == founded || resource.stateful().is_none() {
         return health.ready.clone();
     }
     let message = format!(
@@ -94,12 +118,13 @@ fn readiness<K: Kind>(resource: &K, health: &Health) -> manager::Condition {
 }
 
 fn member_status<K: Kind>(resource: &K, member: &MemberHealth) -> MemberStatus {
-    let set = member.name.rsplit_once('-').map(|(set, _ordinal)| set);
-    let mut roles = resource.roles().into_iter().map(|role| role.name);
-    let role = roles.find(|role| set == Some(&names::stateful_set(&resource.name_any(), role)));
+    let role = Role::of(&resource.roles(), &resource.name_any(), &member.name);
     MemberStatus {
         name: member.name.clone(),
-        role: role.unwrap_or_default().into(),
+        pod: member.site.pod.clone().filter(|pod| *pod != member.name),
+        node: member.site.node.clone(),
+        role: role.name.into(),
+        cause: member.suspicion,
         incarnation: member.incarnation.map(|incarnation| incarnation.to_string()),
         state: match member.state {
             manager::MemberState::Healthy => MemberState::Healthy,
@@ -156,6 +181,6 @@ impl Status {
 }
 
 /// In whole seconds, which is all that the API server keeps.
-fn now() -> Time {
+pub(crate) fn now() -> Time {
     Time(Timestamp::from_second(Timestamp::now().as_second()).expect("the present is in range"))
 }

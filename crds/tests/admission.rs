@@ -46,7 +46,7 @@ fn settings_follow_the_spec() {
 fn advertised_urls_replace_the_platforms_and_are_in_the_certificates() {
     let exposure = |spec| {
         let members = [("m0".to_owned(), "inside:2379".to_owned())].into_iter();
-        admitted(spec).common().exposure(vec!["localhost".into()], members)
+        admitted(spec).exposure(vec!["localhost".into()], members)
     };
     assert_eq!(exposure(json!({})).client_urls["m0"], ["https://inside:2379"]);
     let outside = exposure(json!({

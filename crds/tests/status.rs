@@ -1,5 +1,6 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use quorate_crds::{PaxosStore, PaxosStoreSpec, Status, next_status};
+use quorate_admin::Incarnation;
+use quorate_crds::{Cause, FailureDetectorMesh, PaxosStore, PaxosStoreSpec, Status, next_status};
 use quorate_manager::{Condition, Health, MemberHealth, MemberState};
 
 fn healthy(size: usize) -> Health {
@@ -9,9 +10,18 @@ fn healthy(size: usize) -> Health {
         incarnation: None,
         state: MemberState::Healthy,
         leader: ordinal == 0,
+        site: Default::default(),
+        suspicion: None,
+        crashed: None,
     };
     let members = (0..size).map(member).collect();
-    Health { available: holds.clone(), ready: holds.clone(), consistent: holds, members }
+    Health {
+        available: holds.clone(),
+        ready: holds.clone(),
+        consistent: Some(holds),
+        members,
+        cuts: vec![],
+    }
 }
 
 #[test]
@@ -36,4 +46,36 @@ fn a_cluster_of_another_size_is_not_ready() {
     let status = next_status(&store, &healthy(5), None);
     assert!(status.holds(Status::AVAILABLE) && !status.holds(Status::READY));
     assert_eq!(status.condition(Status::READY).unwrap().reason, "ReplicasDiffer");
+}
+
+#[test]
+fn a_mesh_counts_each_failure_once_and_tells_of_each_change() {
+    let (mesh, mut health) = (FailureDetectorMesh::new("kv", Default::default()), healthy(3));
+    let mut status = Status::default();
+    let mut step = |incarnation, suspicion, crashed: Option<u64>| {
+        let member = &mut health.members[0];
+        (member.incarnation, member.suspicion) = (Some(Incarnation(incarnation)), suspicion);
+        member.crashed = crashed.map(Incarnation);
+        let next = next_status(&mesh, &health, Some(&status));
+        let reasons: Vec<_> = next.notices_since(&status).iter().map(|it| it.reason).collect();
+        status = next;
+        (reasons.concat(), status.history.first().map(|it| (it.failures, it.last_cause)))
+    };
+    assert_eq!(
+        step(1, Some(Cause::Unknown), None),
+        ("MemberSuspected".into(), Some((1, Cause::Unknown)))
+    );
+    assert_eq!(
+        step(1, Some(Cause::NodeDown), None),
+        ("MemberSuspected".into(), Some((1, Cause::NodeDown)))
+    );
+    assert_eq!(step(2, None, Some(1)), ("MemberRestored".into(), Some((1, Cause::NodeDown))));
+    assert_eq!(step(3, None, Some(2)), ("MemberCrashed".into(), Some((2, Cause::Crashed))));
+    assert_eq!(step(3, None, Some(2)), ("".into(), Some((2, Cause::Crashed))));
+    assert_eq!(
+        step(3, Some(Cause::NodeDrained), Some(2)),
+        ("MemberDrained".into(), Some((2, Cause::NodeDrained)))
+    );
+    assert_eq!(step(4, None, Some(3)), ("MemberRestored".into(), Some((2, Cause::NodeDrained))));
+    assert_eq!(step(4, None, Some(3)), ("".into(), Some((2, Cause::NodeDrained))));
 }

@@ -3,7 +3,9 @@
 pub mod bed;
 pub mod etcd;
 pub mod gateway;
+pub mod mesh;
 pub mod mishap;
+pub mod nodes;
 pub mod scenarios;
 pub mod store;
 pub mod suites;

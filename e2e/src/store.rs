@@ -13,7 +13,7 @@ use quorate_harness::member::MemberEndpoint;
 use quorate_harness::workload::{Mix, Workload};
 use serde_json::Value;
 
-use crate::bed::Bed;
+use crate::bed::{Bed, expect_event, has_condition};
 use crate::wait::until;
 
 const FAULT_SECONDS: u64 = 300;
@@ -102,18 +102,8 @@ impl<'a, B: Bed> Store<'a, B> {
         Ok(self.target.order(member, &Order::InjectFault { fault, seconds: FAULT_SECONDS }).await?)
     }
 
-    /// Fails unless the status is about the present spec, and has the condition so.
     pub async fn has_condition(&self, name: &str, holds: bool, reason: &str) -> Result<Status> {
-        let resource = self.target.resource().await?;
-        let status: Status = serde_json::from_value(resource["status"].clone())?;
-        let condition = status.condition(name).with_context(|| format!("no condition {name}"))?;
-        let is_current =
-            condition.observed_generation == resource["metadata"]["generation"].as_i64();
-        ensure!(
-            is_current && status.holds(name) == holds && condition.reason == reason,
-            "{condition:?}"
-        );
-        Ok(status)
+        has_condition(&self.target, name, holds, reason).await
     }
 
     pub async fn is_ready(&self) -> Result<Status> {
@@ -144,15 +134,8 @@ impl<'a, B: Bed> Store<'a, B> {
         Ok(after)
     }
 
-    /// Waits for an Event with the reason, whose message has the words.
     pub async fn expect_event(&self, reason: &str, words: &str) -> Result<()> {
-        until(&format!("the Event {reason}: {words}"), async || {
-            let events = self.bed.events().await?;
-            let is_it = |event: &str| event.contains(reason) && event.contains(words);
-            ensure!(events.lines().any(is_it), "there is none");
-            Ok(())
-        })
-        .await
+        expect_event(self.bed, reason, words).await
     }
 
     pub async fn has_destroyed_nothing(&self) -> Result<()> {

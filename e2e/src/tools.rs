@@ -25,9 +25,13 @@ pub fn tool(name: &'static str) -> Result<Command> {
     Ok(command(&installed[name]))
 }
 
-/// The command line, from the same cargo output folder as this program.
 pub fn quorate() -> Result<Command> {
-    let path = output_folder()?.join("quorate");
+    built("quorate")
+}
+
+/// One of our binaries, from the same cargo output folder as this program.
+pub fn built(name: &str) -> Result<Command> {
+    let path = output_folder()?.join(name);
     ensure!(path.is_file(), "{} is missing; `cargo build` with the same profile", path.display());
     Ok(command(&path))
 }

@@ -6,11 +6,16 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use quorate_crds::Status;
-use quorate_e2e::bed::{ApiWrites, Bed, KindBed, NAME, OPERATOR_NAMESPACE, RELEASE, manifest};
+use quorate_e2e::bed::{
+    ApiWrites, Bed, KindBed, NAME, OPERATOR_NAMESPACE, RELEASE, expect_event, has_condition,
+    manifest, manifest_of,
+};
 use quorate_e2e::etcd::Etcdctl;
+use quorate_e2e::mesh::{KIND, Mesh};
 use quorate_e2e::mishap::Mishap;
+use quorate_e2e::nodes::Node;
 use quorate_e2e::store::Store;
-use quorate_e2e::tools::{repository, tool};
+use quorate_e2e::tools::{quorate, repository, tool};
 use quorate_e2e::wait::until;
 use quorate_harness::faults::output_of;
 use quorate_harness::workload::Mix;
@@ -85,6 +90,10 @@ async fn an_operator_at_rest_writes_nothing() -> Result<()> {
         let writes = ApiWrites::watch(bed).await?;
         let (store, _) = Store::found(bed, json!({})).await?;
         let workload = store.workload(Mix::ReadsAndWrites).await?;
+        for (name, spec) in [("few", json!({})), ("all", json!({"placement": "EveryNode"}))] {
+            bed.apply_object(&manifest_of(KIND, name, spec)).await?;
+            bed.kubectl(&format!("wait fdmesh/{name} --for condition=Ready --timeout 2m")).await?;
+        }
         // The namespaces of earlier tests may still be going away.
         until("a quiet spell", async || {
             let before = writes.total().await?;
@@ -98,6 +107,54 @@ async fn an_operator_at_rest_writes_nothing() -> Result<()> {
         Ok(())
     };
     KindBed::open_alone().await?.run(scenario).await
+}
+
+#[tokio::test]
+async fn a_mesh_on_every_node_finds_a_one_way_cut_on_either_network() -> Result<()> {
+    for is_on_host in [false, true] {
+        let scenario = async |bed: &KindBed| {
+            if is_on_host {
+                bed.allow_host_network().await?;
+            }
+            let spec = json!({"placement": "EveryNode", "hostNetwork": is_on_host});
+            let (mesh, status) = Mesh::found(bed, spec).await?;
+            ensure!(
+                status.members.len() == bed.list("nodes").await?.len(),
+                "a tainted node lacks a pod"
+            );
+            let [viewer, from, to, ..] = &status.members[..] else { anyhow::bail!("{status:?}") };
+            let [from_pod, to_pod] =
+                [from, to].map(|member| member.pod.clone().unwrap_or_default());
+            let address = async |pod| {
+                bed.kubectl(&format!("get pod {pod} -o jsonpath={{.status.podIP}}")).await
+            };
+            let events = mesh.follow(&viewer.name, None).await?;
+
+            let node = Node { bed, name: to.name.clone() };
+            node.cut(&address(&from_pod).await?, &address(&to_pod).await?).await?;
+            let reported = async {
+                events.expect(json!({"type": "LinkCut", "from": from.name, "to": to.name, "oneWay": true})).await?;
+                let words = format!("{to_pod} on node {} does not hear pod {from_pod}", to.name);
+                expect_event(bed, "LinkCut", &words).await?;
+                let cuts = has_condition(&mesh.target, Status::READY, false, "LinksCut").await?.cut_links;
+                ensure!(json!(cuts) == json!([{"from": from.name, "to": to.name, "oneWay": true}]), "{cuts:?}");
+                let series = format!(r#"link_cut{{from="{}",one_way="true",to="{}"}} 1"#, from.name, to.name);
+                ensure!(mesh.metrics(&viewer.name).await?.contains(&series), "the metrics lack {series}");
+                let drawn = output_of(quorate()?.args(["status", NAME, "-n", &bed.namespace])).await?;
+                ensure!(drawn.matches("SILENT").count() == 1 && !drawn.contains("no answer"), "{drawn}");
+                Ok(())
+            }
+            .await;
+            node.mend().await?;
+            reported?;
+            events.expect(json!({"type": "LinkRestored"})).await?;
+            let healed = mesh.ready().await?;
+            ensure!(healed.members == status.members && healed.history.is_empty(), "{healed:?}");
+            Ok(())
+        };
+        KindBed::open().await?.run(scenario).await?;
+    }
+    Ok(())
 }
 
 async fn helm(words: &str) -> Result<String> {

@@ -6,9 +6,11 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use quorate_crds::Status;
-use quorate_e2e::bed::{Bed, KindBed, LocalBed};
+use quorate_crds::{Cause, Status};
+use quorate_e2e::bed::{Bed, KindBed, LocalBed, expect_event};
+use quorate_e2e::mesh::Mesh;
 use quorate_e2e::mishap::Mishap;
+use quorate_e2e::nodes::Node;
 use quorate_e2e::store::{Fate, Store};
 use quorate_e2e::suites::{Server, Suite};
 use quorate_e2e::wait::until;
@@ -129,6 +131,56 @@ async fn rebuilds_of_one_member_back_off_and_then_halt() -> Result<()> {
         Ok(())
     };
     LocalBed::open().await?.run(scenario).await
+}
+
+#[tokio::test]
+async fn a_mesh_reports_a_stopped_node_before_kubernetes_and_remembers_it() -> Result<()> {
+    let scenario = async |bed: &KindBed| {
+        let (mesh, _) = Mesh::found(bed, json!({"placement": "EveryNode"})).await?;
+        let node = Node::spare(bed).await?;
+        let before = mesh.member(&node.name).await?;
+        node.kill().await?;
+        let reported = async {
+            mesh.suspected(&node.name, Cause::Unknown).await?;
+            mesh.suspected(&node.name, Cause::NodeDown).await?;
+            let words =
+                format!("on node {} is not heard by its peers: its node is down", node.name);
+            expect_event(bed, "MemberSuspected", &words).await?;
+            ensure!(!bed.events().await?.contains("MemberRestarted"), "it was replaced");
+            Ok(())
+        }
+        .await;
+        node.start().await?;
+        reported?;
+        mesh.renewed(&before).await?;
+
+        let back = mesh.member(&node.name).await?;
+        mesh.faults.terminate(back.pod.as_deref().context("it has no pod")?).await?;
+        let history = mesh.renewed(&back).await?.history;
+        let kept: Vec<_> =
+            history.iter().map(|it| (&it.member, it.failures, it.last_cause)).collect();
+        ensure!(kept == [(&node.name, 1, Cause::NodeDown)], "{history:?}");
+        Ok(())
+    };
+    KindBed::open_alone().await?.run(scenario).await
+}
+
+#[tokio::test]
+async fn a_drain_is_no_failure_of_a_mesh() -> Result<()> {
+    let scenario = async |bed: &KindBed| {
+        let (mesh, status) = Mesh::found(bed, json!({"replicas": 5})).await?;
+        let node = Node::spare(bed).await?.name;
+        let (moved, staying): (Vec<_>, Vec<_>) =
+            status.members.iter().partition(|it| it.node.as_ref() == Some(&node));
+        let events = mesh.follow(&staying[0].name, None).await?;
+        let drained = bed.kubectl(&format!("drain {node} --ignore-daemonsets --timeout 2m")).await;
+        let status = mesh.renewed(moved.first().context("the node has no member")?).await;
+        bed.kubectl(&format!("uncordon {node}")).await?;
+        drained?;
+        ensure!(status?.history.is_empty() && events.alarms().is_empty(), "{:?}", events.alarms());
+        Ok(())
+    };
+    KindBed::open_alone().await?.run(scenario).await
 }
 
 #[tokio::test]

@@ -4,9 +4,8 @@
 use std::sync::{Arc, RwLock};
 
 use anyhow::{Context, Result, ensure};
-use quorate_admin::tls::Credentials;
-use quorate_admin::{Certificates, Certified};
-use quorate_replica::storage::Owner;
+use quorate_admin::tls::{Credentials, Token};
+use quorate_admin::{Certificates, Certified, Incarnation};
 use rcgen::KeyPair;
 use rustls::ServerConfig;
 use rustls::server::ParsedCertificate;
@@ -15,7 +14,6 @@ use tokio_rustls::server::TlsStream;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 use crate::Options;
-use crate::disk::Folder;
 use crate::options::ClientSecurity;
 
 pub struct Certifier {
@@ -23,7 +21,8 @@ pub struct Certifier {
     /// From the token, so the admin port works before anything is certified.
     pub admin: TlsAcceptor,
     peer_ca: String,
-    owner: Owner,
+    /// The private key, as PEM.
+    key: String,
     client_security: ClientSecurity,
     current: RwLock<Option<Arc<Current>>>,
 }
@@ -35,38 +34,34 @@ pub struct Current {
     pub client_acceptor: TlsAcceptor,
 }
 
+pub fn read_token(options: &Options) -> Result<Token> {
+    let read = || anyhow::Ok(serde_json::from_slice(&std::fs::read(&options.token_file)?)?);
+    read().with_context(|| format!("reading the token {}", options.token_file.display()))
+}
+
 impl Certifier {
-    pub fn load(options: &Options, owner: &Owner, folder: &Folder) -> Result<Self> {
-        let read_token = || -> Result<Credentials> {
-            Ok(serde_json::from_slice(&std::fs::read(&options.token_file)?)?)
-        };
-        let token = read_token()
-            .with_context(|| format!("reading the token {}", options.token_file.display()))?;
-        let certifier = Self {
-            public_key: KeyPair::from_pem(&owner.key)?.public_key_pem(),
+    pub fn new(options: &Options, token: Credentials, key: String) -> Result<Self> {
+        Ok(Self {
+            public_key: KeyPair::from_pem(&key)?.public_key_pem(),
             admin: acceptor(token.mutual_server_config()?),
             peer_ca: token.ca,
-            owner: owner.clone(),
+            key,
             client_security: options.client_security,
             current: RwLock::default(),
-        };
-        if let Some(stored) = owner.load_certificates(folder) {
-            certifier.adopt(certifier.check(&stored)?);
-        }
-        Ok(certifier)
+        })
     }
 
     pub fn current(&self) -> Option<Arc<Current>> {
         self.current.read().expect("a panic ends the process").clone()
     }
 
-    pub fn check(&self, certificates: &Certificates) -> Result<Current> {
+    pub fn check(&self, certificates: &Certificates, me: Incarnation) -> Result<Current> {
         let incarnation = certificates.incarnation;
-        ensure!(incarnation == self.owner.incarnation, "this is not incarnation {incarnation}");
+        ensure!(incarnation == me, "this is not incarnation {incarnation}");
         let credentials = |ca: &String, certificate: &String| Credentials {
             ca: ca.clone(),
             certificate: certificate.clone(),
-            key: self.owner.key.clone(),
+            key: self.key.clone(),
         };
         let member = credentials(&self.peer_ca, &certificates.member);
         let server = credentials(&certificates.client_ca, &certificates.server);

@@ -1,19 +1,16 @@
-//! The multi-role node: the threads, sockets and files around a [`quorate_replica::Replica`].
+//! The multi-role node binary.
 //!
-//! One task, the `work_loop`, owns the replica. `servers`, `peers` and the `disk` threads reach it
-//! through the inputs of a shared `Node`, and `lifecycle` takes the process from start to end.
+//! A `role` is either `replicated` or in a `mesh`. All have the same `servers`, `certificates` and
+//! injected `faults`.
 
-mod backend;
 mod certificates;
-mod disk;
 mod faults;
-mod lifecycle;
+mod mesh;
 mod metrics;
-mod node;
 mod options;
-mod peers;
+mod replicated;
+mod role;
 mod servers;
-mod work_loop;
 
 use std::num::NonZero;
 
@@ -24,7 +21,7 @@ use quorate_services::kv;
 use tracing_subscriber::EnvFilter;
 
 pub use options::Options;
-use options::Role;
+use options::RoleName;
 
 /// Runs until SIGTERM. It builds its own runtime, and takes over logging and panics.
 pub fn run(options: Options) -> Result<()> {
@@ -33,22 +30,23 @@ pub fn run(options: Options) -> Result<()> {
     // A panic is a broken invariant, and no other task may carry on with the state that it left.
     std::panic::set_hook(Box::new(|panic| fatal(panic)));
 
-    let runtime = runtime()?;
+    let runtime = runtime(options.role)?;
     let outcome = match options.role {
-        Role::Store => {
-            runtime.block_on(lifecycle::live::<Paxos, kv::Store, _>(options, KvApi::new))
+        RoleName::Store => {
+            runtime.block_on(replicated::live::<Paxos, kv::Store, _>(options, KvApi::new))
         }
+        RoleName::Detector => runtime.block_on(mesh::live(options)),
     };
     runtime.shutdown_background();
     outcome
 }
 
 /// Handing work between threads costs more than it gains unless there are cores to spare.
-fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+fn runtime(role: RoleName) -> std::io::Result<tokio::runtime::Runtime> {
     const WORKERS_MAX: usize = 4;
     let workers =
         (std::thread::available_parallelism().map_or(1, NonZero::get) / 2).min(WORKERS_MAX);
-    if workers < 2 {
+    if workers < 2 || role == RoleName::Detector {
         tokio::runtime::Builder::new_current_thread().enable_all().build()
     } else {
         tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()

@@ -1,100 +1,61 @@
-//! What a node exports to Prometheus. `docs/healing.md` lists it.
+//! What the metrics of all roles share.
 
 use prometheus::core::Collector;
-use prometheus::{
-    Encoder, Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, Opts,
-    Registry, Result, TextEncoder, exponential_buckets,
-};
-use quorate_admin::{Phase, Report};
+use prometheus::proto::MetricFamily;
+use prometheus::{Encoder, GaugeVec, Opts, Registry, Result, TextEncoder};
+use quorate_admin::Report;
 
-pub struct Metrics {
-    registry: Registry,
-    pub write_seconds: Histogram,
-    pub read_seconds: Histogram,
-    pub failures: IntCounterVec,
-    pub sync_seconds: Histogram,
-    pub log_bytes: IntCounter,
-    pub leader_changes: IntCounter,
-    pub snapshots: IntCounter,
-    pub scrubs: IntCounterVec,
-    pub dropped_messages: IntCounter,
+pub fn registry() -> Result<Registry> {
+    Registry::new_custom(Some("quorate".into()), None)
 }
 
-fn register<C: Collector + Clone + 'static>(registry: &Registry, metric: Result<C>) -> Result<C> {
+pub fn register<C: Collector + Clone + 'static>(
+    registry: &Registry,
+    metric: Result<C>,
+) -> Result<C> {
     let metric = metric?;
     registry.register(Box::new(metric.clone()))?;
     Ok(metric)
 }
 
-fn registry() -> Result<Registry> {
-    Registry::new_custom(Some("quorate".into()), None)
-}
+/// Gauges that are made afresh for each scrape, so that none outlives what it is about.
+pub struct Gauges(Registry);
 
-impl Metrics {
-    pub fn new() -> Result<Self> {
-        let registry = registry()?;
-        let buckets = exponential_buckets(0.000_125, 2.0, 17)?;
-        let seconds = |name, help| HistogramOpts::new(name, help).buckets(buckets.clone());
-        let counter = |name, help| register(&registry, IntCounter::new(name, help));
-        let counters = |name, help, label| {
-            register(&registry, IntCounterVec::new(Opts::new(name, help), &[label]))
-        };
-        let requests = seconds("request_seconds", "Time to answer a client's request");
-        let requests = register(&registry, HistogramVec::new(requests, &["kind"]))?;
-        let syncs = seconds("log_sync_seconds", "Time to write and sync one group of records");
-        Ok(Self {
-            write_seconds: requests.with_label_values(&["write"]),
-            read_seconds: requests.with_label_values(&["read"]),
-            failures: counters("request_failures_total", "Requests that got no reply", "cause")?,
-            sync_seconds: register(&registry, Histogram::with_opts(syncs))?,
-            log_bytes: counter("log_bytes_total", "Bytes of records written to the log")?,
-            leader_changes: counter("leader_changes_total", "Times that a leader was found")?,
-            snapshots: counter("snapshots_total", "Snapshots written to disk")?,
-            scrubs: counters("scrubs_total", "Scrubs that found nothing wrong", "of")?,
-            dropped_messages: counter(
-                "peer_messages_dropped_total",
-                "Messages to a peer that was unreachable or slow",
-            )?,
-            registry,
-        })
+impl Gauges {
+    /// Begins with what every role reports.
+    pub fn of(report: Option<&Report>) -> Result<Self> {
+        let gauges = Self(registry()?);
+        if let Some(certified) = report.and_then(|report| report.certified.as_ref()) {
+            let help = "When this member's certificates expire";
+            gauges.add("certificate_expiry_timestamp_seconds", help, certified.expires as u64)?;
+        }
+        let delay =
+            gauges.family("link_delay_seconds", "How late a peer's heartbeats are", &["peer"])?;
+        let loss = gauges.family("link_loss_ratio", "The share of them that is lost", &["peer"])?;
+        let timeout =
+            gauges.family("link_timeout_seconds", "How long it may be silent", &["peer"])?;
+        for link in report.map_or(&[][..], Report::links) {
+            let (Some(figures), peer) = (link.figures, [&link.from]) else { continue };
+            delay.with_label_values(&peer).set(f64::from(figures.delay_ms) / 1e3);
+            loss.with_label_values(&peer).set(f64::from(figures.loss_percent) / 1e2);
+            timeout.with_label_values(&peer).set(f64::from(figures.timeout_ms) / 1e3);
+        }
+        Ok(gauges)
     }
 
-    /// The gauges come from the report, and are left out when it does not have them.
-    pub fn render(&self, report: Option<&Report>) -> Result<Vec<u8>> {
-        let gauges = registry()?;
-        let gauge = |name, help, value: u64| {
-            register(&gauges, IntGauge::new(name, help)).map(|gauge| gauge.set(value as i64))
-        };
-        if let Some(report) = report {
-            let is_damaged = matches!(report.phase, Phase::Damaged { .. });
-            gauge("damaged", "1 if this member has found damage", is_damaged.into())?;
-            gauge("is_leader", "1 if this member leads", report.is_leader().into())?;
-            if let Some(certified) = &report.certified {
-                let help = "When this member's certificates expire";
-                gauge("certificate_expiry_timestamp_seconds", help, certified.expires as u64)?;
-            }
-        }
-        if let Some(state) = report.and_then(Report::replica) {
-            gauge("has_leader", "1 if this member knows a leader", state.leader.is_some().into())?;
-            gauge("term", "The round of the highest ballot promised", state.term)?;
-            gauge("applied_index", "The last slot applied", state.applied_index)?;
-            gauge(
-                "silent_peers",
-                "Members not heard for three seconds",
-                state.silent.len() as u64,
-            )?;
-            gauge("keys", "Keys in the store", state.usage.keys)?;
-            gauge("revision", "The store's revision", state.usage.revision)?;
-            gauge("used_bytes", "What counts against the quota", state.usage.bytes)?;
-            if let Some(settings) = state.settings {
-                gauge("quota_bytes", "The most that the store may hold", settings.quota_bytes)?;
-            }
-        }
+    pub fn add(&self, name: &str, help: &str, value: u64) -> Result<()> {
+        self.family(name, help, &[])?.with_label_values::<&str>(&[]).set(value as f64);
+        Ok(())
+    }
+
+    pub fn family(&self, name: &str, help: &str, labels: &[&str]) -> Result<GaugeVec> {
+        register(&self.0, GaugeVec::new(Opts::new(name, help), labels))
+    }
+
+    /// With the `others`, in Prometheus' text format.
+    pub fn render(self, others: Vec<MetricFamily>) -> Result<Vec<u8>> {
         let mut text = Vec::new();
-        TextEncoder::new().encode(
-            &[self.registry.gather(), gauges.gather(), prometheus::gather()].concat(),
-            &mut text,
-        )?;
+        TextEncoder::new().encode(&[others, self.0.gather()].concat(), &mut text)?;
         Ok(text)
     }
 }

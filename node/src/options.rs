@@ -6,15 +6,16 @@ use clap::{Args, ValueEnum};
 #[derive(Args, Clone, Debug)]
 pub struct Options {
     #[arg(long)]
-    pub(crate) role: Role,
+    pub(crate) role: RoleName,
     /// The cluster's id, in hexadecimal
     #[arg(long, value_parser = hexadecimal)]
     pub(crate) cluster: String,
     /// This member's name
     #[arg(long)]
     pub(crate) name: String,
+    /// For a role that has a disk
     #[arg(long)]
-    pub(crate) data_dir: PathBuf,
+    pub(crate) data_dir: Option<PathBuf>,
     /// The certificate and key for the admin port, from the operator
     #[arg(long)]
     pub(crate) token_file: PathBuf,
@@ -40,10 +41,12 @@ pub struct Options {
     pub(crate) exit_with_stdin: bool,
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
-pub(crate) enum Role {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(crate) enum RoleName {
     /// A member of a PaxosStore
     Store,
+    /// A member of a FailureDetectorMesh
+    Detector,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures::{Stream, StreamExt};
 use k8s_openapi::NamespaceResourceScope;
-use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::apps::v1::{DaemonSet, StatefulSet};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::api::{DeleteParams, ObjectMeta, Preconditions};
@@ -55,6 +55,7 @@ impl<T> Object for T where
 pub struct Caches {
     pub budgets: Cache<PodDisruptionBudget>,
     pub claims: Cache<PersistentVolumeClaim>,
+    pub daemon_sets: Cache<DaemonSet>,
     pub pods: Cache<Pod>,
     pub secrets: Cache<Secret>,
     pub services: Cache<Service>,
@@ -69,6 +70,7 @@ impl Caches {
         Ok(Self {
             budgets: Cache::of_managed(client, telemetry, &changes).await?,
             claims: Cache::of_managed(client, telemetry, &changes).await?,
+            daemon_sets: Cache::of_managed(client, telemetry, &changes).await?,
             pods: Cache::of_managed(client, telemetry, &changes).await?,
             secrets: Cache::of_managed(client, telemetry, &changes).await?,
             services: Cache::of_managed(client, telemetry, &changes).await?,

@@ -8,6 +8,7 @@ mod cluster;
 mod controller;
 mod events;
 mod manifests;
+mod nodes;
 mod problem;
 mod telemetry;
 
@@ -15,14 +16,17 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use clap::Parser;
+use futures::FutureExt;
+use futures::future::{LocalBoxFuture, try_join_all};
 use kube::Client;
-use quorate_crds::PaxosStore;
+use quorate_crds::{Kind, each_kind};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::info;
 use tracing_subscriber::EnvFilter;
 
 use cache::Caches;
 use events::Events;
+use nodes::Nodes;
 use telemetry::Telemetry;
 
 /// Runs Quorate's resources on Kubernetes.
@@ -48,6 +52,7 @@ struct Operator {
     options: Options,
     client: Client,
     caches: Caches,
+    nodes: Nodes,
     events: Events,
     telemetry: Arc<Telemetry>,
 }
@@ -73,6 +78,11 @@ async fn run(options: Options, telemetry: Arc<Telemetry>) -> Result<()> {
     let client = Client::try_default().await.context("finding the Kubernetes API server")?;
     let caches = Caches::start(&client, &telemetry).await?;
     let events = Events::new(client.clone(), &telemetry);
-    let operator = Arc::new(Operator { options, client, caches, events, telemetry });
-    controller::run::<PaxosStore>(operator).await
+    let nodes = Nodes::watch(&client).await?;
+    let operator = Arc::new(Operator { options, client, caches, nodes, events, telemetry });
+    try_join_all(each_kind!(control(&operator))).await.map(drop)
+}
+
+fn control<K: Kind>(operator: &Arc<Operator>) -> LocalBoxFuture<'static, Result<()>> {
+    controller::run::<K>(operator.clone()).boxed_local()
 }

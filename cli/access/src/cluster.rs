@@ -5,7 +5,7 @@ use std::io;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Pod, Secret};
-use kube::api::DynamicObject;
+use kube::api::{ApiResource, DynamicObject};
 use kube::{Api, Client};
 use quorate_crds::names;
 use serde_json::Value;
@@ -13,7 +13,6 @@ use tokio::io::DuplexStream;
 
 use crate::AccessError;
 use crate::error::within;
-use crate::kinds::KnownKind;
 
 const API_DEADLINE: Duration = Duration::from_secs(10);
 
@@ -21,9 +20,9 @@ const API_DEADLINE: Duration = Duration::from_secs(10);
 pub(crate) struct Cluster(pub Client);
 
 impl Cluster {
-    pub async fn resource(&self, kind: &KnownKind, name: &str) -> Result<Value, AccessError> {
-        let api = Api::<DynamicObject>::default_namespaced_with(self.0.clone(), &kind.api);
-        let found = call(format!("get {} {name}", kind.api.kind), api.get_opt(name)).await?;
+    pub async fn resource(&self, kind: &ApiResource, name: &str) -> Result<Value, AccessError> {
+        let api = Api::<DynamicObject>::default_namespaced_with(self.0.clone(), kind);
+        let found = call(format!("get {} {name}", kind.kind), api.get_opt(name)).await?;
         serde_json::to_value(found.ok_or_else(|| self.no_resource(name))?)
             .map_err(AccessError::Malformed)
     }
@@ -51,9 +50,10 @@ impl Cluster {
         })
     }
 
-    /// The name by which other pods find a member.
-    pub fn host(&self, name: &str, pod: &str) -> String {
-        format!("{pod}.{}.{}.svc", names::peer_service(name), self.0.default_namespace())
+    /// The name by which other pods find a pod of a StatefulSet or, with none, any member.
+    pub fn host(&self, name: &str, pod: Option<&str>) -> String {
+        let service = pod.map_or(name.into(), |pod| format!("{pod}.{}", names::peer_service(name)));
+        format!("{service}.{}.svc", self.0.default_namespace())
     }
 }
 

@@ -8,7 +8,7 @@
 //! resources/NAME/
 //!   identity.json       cluster id, CAs and the manager's record
 //!   admin/              credentials for the admin port, and cluster-id
-//!   tokens/POD          each member's token
+//!   tokens/POD          each member's token, or under ROLE one for all that have no disk
 //!   published.json      the resource, its status, and each member's ports and pid
 //!   running.lock        locked for as long as published.json is kept current
 //! run.lock              locked by the one run that owns the folder
@@ -18,7 +18,7 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use quorate_crds::names;
+use quorate_crds::{Ports, names};
 use serde::{Deserialize, Serialize};
 
 use crate::AccessError;
@@ -44,17 +44,9 @@ pub struct Published {
 pub struct LocalMember {
     pub name: String,
     pub role: String,
+    /// All on 127.0.0.1.
     pub ports: Ports,
     pub pid: Option<u32>,
-}
-
-/// All on 127.0.0.1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Ports {
-    pub client: u16,
-    pub peer: u16,
-    pub probe: u16,
-    pub admin: u16,
 }
 
 impl RunFolder {

@@ -10,7 +10,7 @@ use std::time::Duration;
 use kube::Client;
 use quorate_admin::tls::{Credentials, TlsError};
 use quorate_admin::{AdminClient, Order, Report};
-use quorate_crds::{ClientSecurity, Status, names, ports};
+use quorate_crds::{ClientApi, ClientSecurity, Placement, Ports, Role, Status, names};
 use rustls::pki_types::ServerName;
 use serde::Deserialize;
 use serde_json::Value;
@@ -20,7 +20,7 @@ use tokio_rustls::TlsConnector;
 
 use crate::cluster::Cluster;
 use crate::error::within;
-use crate::kinds::{self, KnownKind};
+use crate::kinds::{self, Shape};
 use crate::{AccessError, LocalMember, ResourceFolder, RunFolder};
 
 /// For each of connecting, a handshake and an admin call.
@@ -32,7 +32,7 @@ impl<T: AsyncRead + AsyncWrite + Unpin + Send + 'static> Stream for T {}
 #[derive(Clone)]
 pub struct Target {
     name: String,
-    kind: KnownKind,
+    shape: Shape,
     site: Site,
 }
 
@@ -45,6 +45,8 @@ enum Site {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Member {
     pub name: String,
+    /// On Kubernetes, where it is not the member's own name.
+    pub pod: Option<String>,
     pub role: String,
     /// According to the stored status, which may be behind.
     pub leader: bool,
@@ -59,7 +61,18 @@ pub struct Member {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Port {
     Client,
+    Probe,
     Admin,
+}
+
+impl Port {
+    fn among(self, ports: Ports) -> u16 {
+        match self {
+            Self::Client => ports.client,
+            Self::Probe => ports.probe,
+            Self::Admin => ports.admin,
+        }
+    }
 }
 
 /// What the caller will speak on a client stream.
@@ -73,9 +86,13 @@ impl Target {
     /// Looks in the client's default namespace.
     pub async fn on_cluster(client: Client, name: &str) -> Result<Self, AccessError> {
         let cluster = Cluster(client);
-        for kind in kinds::all() {
-            match cluster.resource(&kind, name).await {
-                Ok(_) => return Ok(Self { name: name.into(), kind, site: Site::Cluster(cluster) }),
+        for api in kinds::apis() {
+            match cluster.resource(&api, name).await {
+                Ok(resource) => {
+                    let shape =
+                        kinds::shape(&resource).ok_or_else(|| cluster.no_resource(name))??;
+                    return Ok(Self { name: name.into(), shape, site: Site::Cluster(cluster) });
+                }
                 Err(AccessError::NoResource { .. }) => {}
                 Err(error) => return Err(error),
             }
@@ -85,11 +102,17 @@ impl Target {
 
     pub fn local(run: RunFolder, name: &str) -> Result<Self, AccessError> {
         let folder = run.resource(name);
-        let kind = folder.read_published()?.and_then(|published| {
-            kinds::all().into_iter().find(|kind| published.resource["kind"] == kind.api.kind)
-        });
-        let kind = kind.ok_or_else(|| folder.no_resource())?;
-        Ok(Self { name: name.into(), kind, site: Site::Local(folder) })
+        let shape = folder.read_published()?.and_then(|it| kinds::shape(&it.resource));
+        let shape = shape.ok_or_else(|| folder.no_resource())??;
+        Ok(Self { name: name.into(), shape, site: Site::Local(folder) })
+    }
+
+    pub fn kind(&self) -> &str {
+        &self.shape.api.kind
+    }
+
+    pub fn client_api(&self) -> ClientApi {
+        self.shape.client_api
     }
 
     pub fn name(&self) -> &str {
@@ -107,7 +130,7 @@ impl Target {
     /// With its status. A local run that has ended gives [`AccessError::NotRunning`].
     pub async fn resource(&self) -> Result<Value, AccessError> {
         match &self.site {
-            Site::Cluster(cluster) => cluster.resource(&self.kind, &self.name).await,
+            Site::Cluster(cluster) => cluster.resource(&self.shape.api, &self.name).await,
             Site::Local(folder) => Ok(folder.read_current()?.resource),
         }
     }
@@ -127,10 +150,15 @@ impl Target {
             Site::Cluster(cluster) => {
                 let resource = self.resource().await?;
                 let listed = field::<Status>(&resource["status"])?.members.into_iter().map(|it| {
-                    let host = cluster.host(&self.name, &it.name);
-                    self.describe(&resource, it.name, it.role, (&host, self.kind.client_port))
+                    let has_own_name = self.role_of(&it.name).placement == Placement::Replicas;
+                    let host = cluster.host(&self.name, has_own_name.then_some(&it.name));
+                    let address = (&*host, self.shape.client_api.port());
+                    Ok(Member {
+                        pod: it.pod,
+                        ..self.describe(&resource, it.name, it.role, address)?
+                    })
                 });
-                let members = listed.collect::<Result<Vec<_>, _>>()?;
+                let members = listed.collect::<Result<Vec<_>, AccessError>>()?;
                 (resource, members)
             }
             Site::Local(folder) => {
@@ -152,9 +180,11 @@ impl Target {
         Ok((resource, members))
     }
 
+    /// By its own name, or its pod's.
     pub async fn member(&self, name: &str) -> Result<Member, AccessError> {
         let members = self.members().await?;
-        let found = members.iter().find(|member| member.name == name).cloned();
+        let found =
+            members.iter().find(|it| it.name == name || it.pod.as_deref() == Some(name)).cloned();
         found.ok_or_else(|| self.no_member(name, members.iter().map(|member| &member.name)))
     }
 
@@ -162,15 +192,19 @@ impl Target {
     pub async fn dial(&self, member: &str, port: Port) -> Result<Box<dyn Stream>, AccessError> {
         match &self.site {
             Site::Cluster(cluster) => {
-                let port = if port == Port::Admin { ports::ADMIN } else { self.kind.client_port };
-                Ok(Box::new(cluster.forward(member, port).await?))
+                let port = port.among(self.shape.ports);
+                let pod = match self.role_of(member).placement {
+                    Placement::Replicas => None,
+                    Placement::EveryNode => self.member(member).await?.pod,
+                };
+                Ok(Box::new(cluster.forward(pod.as_deref().unwrap_or(member), port).await?))
             }
             Site::Local(folder) => {
                 let members = folder.read_current()?.members;
                 let found = members.iter().find(|each| each.name == member);
                 let LocalMember { ports, .. } = found
                     .ok_or_else(|| self.no_member(member, members.iter().map(|it| &it.name)))?;
-                let port = if port == Port::Admin { ports.admin } else { ports.client };
+                let port = port.among(*ports);
                 let stream = connecting(member, async {
                     let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await?;
                     stream.set_nodelay(true).map(|()| stream)
@@ -212,7 +246,8 @@ impl Target {
         };
         let cluster_id = entries.get(names::CLUSTER_ID_KEY);
         let cluster_id = cluster_id.ok_or(TlsError::Missing(names::CLUSTER_ID_KEY))?;
-        let seat = quorate_admin::names::seat(cluster_id, member);
+        let seat =
+            quorate_admin::names::seat(cluster_id, self.role_of(member).token_holder(member));
         let administrator = credentials(&entries)?;
         let stream = self.dial(member, Port::Admin).await?;
         let handshake = async { Ok(AdminClient::connect(stream, &administrator, seat).await?) };
@@ -229,6 +264,10 @@ impl Target {
         within(MEMBER_DEADLINE, member, async { Ok(admin.order(order).await?) }).await
     }
 
+    fn role_of(&self, member: &str) -> Role {
+        Role::of(&self.shape.roles, &self.name, member)
+    }
+
     fn describe(
         &self,
         resource: &Value,
@@ -237,8 +276,9 @@ impl Target {
         (host, port): (&str, u16),
     ) -> Result<Member, AccessError> {
         let scheme = security_of(resource)?.scheme();
-        let endpoint = (role == self.kind.client_role).then(|| format!("{scheme}://{host}:{port}"));
-        Ok(Member { name, role, leader: false, endpoint, pid: None, data_dir: None })
+        let endpoint =
+            (role == self.shape.client_role).then(|| format!("{scheme}://{host}:{port}"));
+        Ok(Member { name, pod: None, role, leader: false, endpoint, pid: None, data_dir: None })
     }
 
     fn no_member<'a>(&self, member: &str, known: impl Iterator<Item = &'a String>) -> AccessError {

@@ -6,18 +6,26 @@ mod source;
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail, ensure};
-use kube::{Resource, ResourceExt};
+use kube::ResourceExt;
 use quorate_access::RunFolder;
-use quorate_crds::{Kind, PaxosStore, admit};
-use serde_json::Value;
+use quorate_crds::{Kind, WhenDeleted, admit, each_kind, names};
+use serde_json::{Value, json};
 
 pub use source::{ManifestFile, Source};
 
 #[derive(Default)]
 pub struct Manifests {
-    pub stores: Vec<PaxosStore>,
+    pub resources: Vec<Admitted>,
     /// The objects of other kinds, each with its place.
     pub skipped: Vec<String>,
+}
+
+/// A resource of any kind, with its defaults.
+#[derive(Clone)]
+pub struct Admitted {
+    pub name: String,
+    pub when_deleted: WhenDeleted,
+    pub object: Value,
 }
 
 /// All or nothing. A resource that has data in `folder` is admitted as a change to that one.
@@ -30,13 +38,15 @@ pub fn admit_all(files: &[ManifestFile], folder: &RunFolder) -> Result<Manifests
                 manifests.skipped.push(format!("{} in {}", title(&object), file.name));
                 continue;
             }
-            let store: PaxosStore = admit_one(&object, folder)
-                .with_context(|| format!("{place}: {}", title(&object)))?;
-            let name = store.name_any();
+            let admitted = each_kind!(admit_as(&object, folder)).into_iter().flatten().next();
+            let resource = admitted
+                .unwrap_or_else(|| bail!("kind must be {}", each_kind!(kind_name()).join(" or ")));
+            let resource = resource.with_context(|| format!("{place}: {}", title(&object)))?;
+            let name = &resource.name;
             if let Some(first) = places.insert(name.clone(), place.clone()) {
                 bail!("{place}: metadata.name {name} is already used in {first}");
             }
-            manifests.stores.push(store);
+            manifests.resources.push(resource);
         }
     }
     Ok(manifests)
@@ -71,7 +81,21 @@ fn is_ours(object: &Value) -> Result<bool> {
     ensure!(object.is_object(), "expected a Kubernetes object, with apiVersion and kind");
     let text = |field| object[field].as_str().with_context(|| format!("{field} is required"));
     let (kind, group) = (text("kind")?, text("apiVersion")?.split('/').next());
-    Ok(kind == PaxosStore::kind(&()) || group == Some(&PaxosStore::group(&())))
+    Ok(each_kind!(kind_name()).iter().any(|ours| ours == kind) || group == Some(names::GROUP))
+}
+
+fn kind_name<K: Kind>() -> String {
+    K::kind(&()).into()
+}
+
+/// `None` if the object is of another kind.
+fn admit_as<K: Kind>(object: &Value, folder: &RunFolder) -> Option<Result<Admitted>> {
+    let admitted = |resource: K| Admitted {
+        name: resource.name_any(),
+        when_deleted: resource.stateful().map(|it| it.storage.when_deleted).unwrap_or_default(),
+        object: json!(resource),
+    };
+    (object["kind"] == kind_name::<K>()).then(|| admit_one(object, folder).map(admitted))
 }
 
 fn admit_one<K: Kind>(object: &Value, folder: &RunFolder) -> Result<K> {
@@ -80,8 +104,13 @@ fn admit_one<K: Kind>(object: &Value, folder: &RunFolder) -> Result<K> {
     let Some(earlier) = folder.resource(&fresh.name_any()).read_published()? else {
         return Ok(fresh);
     };
-    admit(object, Some(&earlier.resource))
-        .with_context(|| format!("it already has data in {}", folder.path().display()))
+    let dir = folder.path().display();
+    ensure!(
+        earlier.resource["kind"] == object["kind"],
+        "its name belongs to {} in {dir}",
+        title(&earlier.resource)
+    );
+    admit(object, Some(&earlier.resource)).with_context(|| format!("it already has data in {dir}"))
 }
 
 fn title(object: &Value) -> String {

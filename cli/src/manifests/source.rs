@@ -8,8 +8,13 @@ use anyhow::{Context, Result, ensure};
 
 const FILE_BYTES_MAX: u64 = 8 << 20;
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
-const EXAMPLES: [(&str, &[u8]); 1] =
-    [("paxos-store.yaml", include_bytes!("../../../deploy/examples/paxos-store.yaml"))];
+const EXAMPLES: [(&str, &[u8]); 2] = [
+    ("paxos-store.yaml", include_bytes!("../../../deploy/examples/paxos-store.yaml")),
+    (
+        "failure-detector-mesh.yaml",
+        include_bytes!("../../../deploy/examples/failure-detector-mesh.yaml"),
+    ),
+];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ManifestFile {

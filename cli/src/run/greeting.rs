@@ -3,11 +3,16 @@
 use std::path::Path;
 
 use quorate_access::ResourceFolder;
-use quorate_crds::ClientSecurity;
+use quorate_crds::{ClientApi, ClientSecurity};
 
 use super::platform::HOST;
 
-pub fn greeting(folder: &ResourceFolder, security: ClientSecurity, ports: &[u16]) -> String {
+pub fn greeting(
+    folder: &ResourceFolder,
+    api: ClientApi,
+    security: ClientSecurity,
+    ports: &[u16],
+) -> String {
     let url = |port: &u16| format!("{}://{HOST}:{port}", security.scheme());
     let urls: Vec<String> = ports.iter().map(url).collect();
     let flags: &[_] = match security {
@@ -24,18 +29,23 @@ pub fn greeting(folder: &ResourceFolder, security: ClientSecurity, ports: &[u16]
     let tls: String = flags.iter().map(flag).collect();
     let (name, dir) = (&folder.name, quoted(folder.run.path()));
     let (all, first) = (urls.join(","), urls.first().map_or("", String::as_str));
-    format!(
-        "
-{name} is ready. From another terminal, in this folder:
-
-  quorate put {name} HELLO WORLD --dir {dir}
-  quorate shell {name} --dir {dir}
-  quorate status {name} --dir {dir}
-  etcdctl --endpoints {all}{tls} get HELLO
-  curl{tls} {first}/v1/kv/HELLO
-
-"
-    )
+    let status = format!("quorate status {name} --dir {dir}");
+    let commands = match api {
+        ClientApi::KeyValue => vec![
+            format!("quorate put {name} HELLO WORLD --dir {dir}"),
+            format!("quorate shell {name} --dir {dir}"),
+            status,
+            format!("etcdctl --endpoints {all}{tls} get HELLO"),
+            format!("curl{tls} {first}/v1/kv/HELLO"),
+        ],
+        ClientApi::Mesh => vec![
+            status,
+            format!("curl{tls} {first}/v1/members"),
+            format!("curl --no-buffer{tls} {first}/v1/events"),
+        ],
+    };
+    let commands = commands.join("\n  ");
+    format!("\n{name} is ready. From another terminal, in this folder:\n\n  {commands}\n\n")
 }
 
 fn quoted(path: &Path) -> String {

@@ -153,9 +153,7 @@ impl Watch {
             life.arguments.clone_from(&arguments);
         });
         let Seat { name, executable, folder, .. } = &self.seat;
-        let started = files::create_folder(&folder.run.data(name))
-            .and_then(|()| NodeProcess::start(executable, &arguments, folder.run.log(name)));
-        let mut process = match started {
+        let mut process = match NodeProcess::start(executable, &arguments, folder.run.log(name)) {
             Ok(process) => process,
             Err(error) => return Ending::Crashed(format!("{error:#}")),
         };

@@ -19,13 +19,12 @@ use std::fs::{File, TryLockError};
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use futures::future::join_all;
-use kube::ResourceExt;
 use quorate_access::{Location, RunFolder};
-use quorate_crds::PaxosStore;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::sleep;
 use tracing::{info, warn};
@@ -46,12 +45,12 @@ struct Host {
     folder: RunFolder,
     /// Looked up once, since the answer changes when the file is replaced.
     executable: PathBuf,
-    ports: PortPicker,
+    ports: Mutex<PortPicker>,
 }
 
 struct Runner {
-    host: Host,
-    resources: BTreeMap<String, Resource<PaxosStore>>,
+    host: Arc<Host>,
+    resources: BTreeMap<String, Resource>,
     skipped: Vec<String>,
 }
 
@@ -63,14 +62,14 @@ pub async fn run(options: Run, location: Location) -> Result<ExitCode> {
     let source = Source::open(options.filename.as_deref())?;
     let files = source.read()?;
     let manifests = admit_all(&files, &folder)?;
-    ensure!(!manifests.stores.is_empty(), "the files hold no Quorate resource");
+    ensure!(!manifests.resources.is_empty(), "the files hold no Quorate resource");
     let _lock = take_folder(&folder)?;
 
     start_logging();
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
-    let ports = PortPicker::new(folder.clone(), options.port);
-    let host = Host { folder, executable: std::env::current_exe()?, ports };
+    let ports = Mutex::new(PortPicker::new(folder.clone(), options.port));
+    let host = Arc::new(Host { folder, executable: std::env::current_exe()?, ports });
     let mut runner = Runner { host, resources: BTreeMap::new(), skipped: Vec::new() };
     let started = runner.apply(manifests).await;
     if started.is_ok() {
@@ -101,13 +100,13 @@ impl Runner {
         self.skipped = manifests.skipped;
 
         let mut failures = Vec::new();
-        for store in manifests.stores {
-            let name = store.name_any();
+        for manifest in manifests.resources {
+            let name = manifest.name.clone();
             if let Some(resource) = self.resources.get(&name) {
-                resource.update(store);
+                resource.update(manifest);
                 continue;
             }
-            match Resource::start(&mut self.host, store) {
+            match Resource::start(&self.host, manifest) {
                 Ok(resource) => drop(self.resources.insert(name, resource)),
                 Err(error) => failures.push(format!("could not start {name}: {error:#}")),
             }
@@ -151,7 +150,7 @@ impl Runner {
 type Reading = Result<Vec<ManifestFile>, String>;
 
 fn holds(manifests: &Manifests, name: &str) -> bool {
-    manifests.stores.iter().any(|store| store.name_any() == name)
+    manifests.resources.iter().any(|resource| resource.name == name)
 }
 
 /// The folder is this run's for as long as the file stays open.

@@ -1,25 +1,36 @@
 //! Local processes as a platform for the replica manager.
 
 use std::net::Ipv4Addr;
-use std::path::{self, Path};
-use std::sync::Arc;
+use std::path;
+use std::sync::{Arc, PoisonError};
 
 use anyhow::{Context, Result};
 use futures::future::try_join_all;
 use quorate_access::{LocalMember, ResourceFolder};
-use quorate_crds::CommonSpec;
+use quorate_crds::{CommonSpec, Kind, Role};
 use quorate_supervisor::{Identity, Instance, Launch, Platform, Stream};
 use tokio::net::TcpStream;
+use tracing::info;
 
-use super::keeper::{Keeper, Seat};
+use super::keeper::{self, Keeper};
+use super::ports::Claim;
 use super::publisher::Publisher;
-use super::secrets;
+use super::{Host, secrets};
 
 pub const HOST: &str = "127.0.0.1";
 
 pub struct Processes {
+    host: Arc<Host>,
     folder: ResourceFolder,
-    seats: Vec<(LocalMember, Keeper)>,
+    publisher: Arc<Publisher>,
+    seats: Vec<Seat>,
+}
+
+struct Seat {
+    role: Role,
+    member: LocalMember,
+    keeper: Keeper,
+    _claim: Claim,
 }
 
 pub struct Handle {
@@ -28,44 +39,65 @@ pub struct Handle {
 }
 
 impl Processes {
-    pub fn start(
-        executable: &Path,
-        folder: &ResourceFolder,
-        publisher: &Arc<Publisher>,
-        members: Vec<LocalMember>,
-        identity: &Identity,
-        spec: &CommonSpec,
-    ) -> Result<Self> {
-        let start = |member: LocalMember| {
-            secrets::ensure_token(folder, identity, &member.name)?;
-            let arguments = arguments(folder, &member, identity, spec)?;
-            let seat = Seat {
+    pub fn new(host: Arc<Host>, folder: ResourceFolder, publisher: Arc<Publisher>) -> Self {
+        Self { host, folder, publisher, seats: Vec::new() }
+    }
+
+    pub fn start_missing(&mut self, resource: &impl Kind, identity: &Identity) -> Result<()> {
+        let mut missing = wanted(resource, identity);
+        missing.retain(|(_, name)| !self.members().any(|member| member.name == *name));
+        if !missing.is_empty() {
+            let (name, logs) = (&self.folder.name, self.folder.run.logs());
+            info!("{name}: starting {} member(s), which log to {}", missing.len(), logs.display());
+        }
+        for (role, name) in missing {
+            let mut ports = self.host.ports.lock().unwrap_or_else(PoisonError::into_inner);
+            let claim = ports.claim(&name, self.publisher.ports_of(&name))?;
+            let member =
+                LocalMember { name, role: role.name.into(), ports: claim.ports, pid: None };
+            self.publisher.set_member(&member.name, Some(member.clone()))?;
+            secrets::ensure_token(&self.folder, identity, &role, &member.name)?;
+            let seat = keeper::Seat {
                 name: member.name.clone(),
-                executable: executable.into(),
-                folder: folder.clone(),
-                publisher: publisher.clone(),
+                executable: self.host.executable.clone(),
+                folder: self.folder.clone(),
+                publisher: self.publisher.clone(),
             };
-            Ok((member, Keeper::start(seat, arguments)))
-        };
-        let seats = members.into_iter().map(start).collect::<Result<_>>()?;
-        Ok(Self { folder: folder.clone(), seats })
+            let keeper = Keeper::start(
+                seat,
+                arguments(&self.folder, &role, &member, identity, resource.common())?,
+            );
+            self.seats.push(Seat { role, member, keeper, _claim: claim });
+        }
+        Ok(())
+    }
+
+    pub async fn stop_surplus(&mut self, resource: &impl Kind, identity: &Identity) -> Result<()> {
+        let wanted = wanted(resource, identity);
+        let is_wanted = |name: &str| wanted.iter().any(|(_, wanted)| wanted == name);
+        for name in self.publisher.member_names().into_iter().filter(|name| !is_wanted(name)) {
+            self.publisher.set_member(&name, None)?;
+        }
+        stop_all(self.seats.extract_if(.., |seat| !is_wanted(&seat.member.name)).collect()).await
     }
 
     pub fn members(&self) -> impl Iterator<Item = &LocalMember> {
-        self.seats.iter().map(|(member, _)| member)
+        self.seats.iter().map(|seat| &seat.member)
     }
 
     /// Makes `spec` the one that processes start from, and says what runs now.
     pub fn observe(&self, identity: &Identity, spec: &CommonSpec) -> Result<Vec<Instance<Handle>>> {
-        let instance = |(seat, (member, keeper)): (usize, &(LocalMember, Keeper))| {
-            keeper.set_arguments(arguments(&self.folder, member, identity, spec)?);
+        let instance = |(seat, Seat { role, member, keeper, .. }): (usize, &Seat)| {
+            keeper.set_arguments(arguments(&self.folder, role, member, identity, spec)?);
             let life = keeper.life();
             Ok(Instance {
                 name: member.name.clone(),
                 peer_address: format!("{HOST}:{}", member.ports.peer),
                 process: life.process,
+                site: Default::default(),
                 outdated: keeper.is_outdated(),
-                token: secrets::ensure_token(&self.folder, identity, &member.name)?,
+                token: secrets::ensure_token(&self.folder, identity, role, &member.name)?,
+                token_holder: role.token_holder(&member.name).into(),
                 handle: Handle { seat, life: life.serial },
             })
         };
@@ -73,15 +105,26 @@ impl Processes {
     }
 
     pub async fn stop(self) -> Result<()> {
-        try_join_all(self.seats.into_iter().map(|(_, keeper)| keeper.stop())).await.map(drop)
+        stop_all(self.seats).await
     }
+}
+
+fn wanted(resource: &impl Kind, identity: &Identity) -> Vec<(Role, String)> {
+    let seats = |role: Role| {
+        resource.seats(&role, &identity.record.founders).into_iter().map(move |name| (role, name))
+    };
+    resource.roles().into_iter().flat_map(seats).collect()
+}
+
+async fn stop_all(seats: Vec<Seat>) -> Result<()> {
+    try_join_all(seats.into_iter().map(|seat| seat.keeper.stop())).await.map(drop)
 }
 
 impl Platform for Processes {
     type Handle = Handle;
 
     async fn dial_admin(&self, instance: &Instance<Handle>) -> Result<impl Stream> {
-        let (member, _) = &self.seats[instance.handle.seat];
+        let member = &self.seats[instance.handle.seat].member;
         let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, member.ports.admin)).await?;
         stream.set_nodelay(true)?;
         Ok(stream)
@@ -93,18 +136,17 @@ impl Platform for Processes {
     }
 
     async fn restart(&self, instance: &Instance<Handle>) -> Result<()> {
-        let (_, keeper) = &self.seats[instance.handle.seat];
-        keeper.restart(instance.handle.life).await
+        self.seats[instance.handle.seat].keeper.restart(instance.handle.life).await
     }
 
     async fn wipe(&self, instance: &Instance<Handle>, token: String) -> Result<()> {
-        let (_, keeper) = &self.seats[instance.handle.seat];
-        keeper.wipe(instance.handle.life, token).await
+        self.seats[instance.handle.seat].keeper.wipe(instance.handle.life, token).await
     }
 }
 
 fn arguments(
     folder: &ResourceFolder,
+    role: &Role,
     member: &LocalMember,
     identity: &Identity,
     spec: &CommonSpec,
@@ -113,12 +155,13 @@ fn arguments(
         let path = path::absolute(path)?;
         path.to_str().map(String::from).with_context(|| format!("{path:?} is not UTF-8"))
     };
+    let data_dir = text(folder.run.data(&member.name))?;
     let launch = Launch {
         role: &member.role,
         cluster_id: &identity.cluster_id,
         name: &member.name,
-        data_dir: &text(folder.run.data(&member.name))?,
-        token_file: &text(folder.token(&member.name))?,
+        data_dir: role.has_disk.then_some(&data_dir),
+        token_file: &text(folder.token(role.token_holder(&member.name)))?,
         host: Some(HOST),
         client_port: member.ports.client,
         peer_port: member.ports.peer,

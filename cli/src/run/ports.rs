@@ -66,10 +66,10 @@ impl PortPicker {
         let attempt = |_| {
             let draw = getrandom::u32().ok()? as usize;
             let first = BLOCKS.clone().nth(draw % BLOCKS.len())? * BLOCK_SIZE;
-            let ports =
-                Ports { client: first, peer: first + 1, probe: first + 2, admin: first + 3 };
+            let ports = Ports::counting_from(first);
             let held = hold(ports)?;
-            each(ports).into_iter().all(is_free).then_some(Claim { ports, _held: Some(held) })
+            UdpSocket::bind((Ipv4Addr::LOCALHOST, ports.peer)).ok()?;
+            ports.all().into_iter().all(is_free).then_some(Claim { ports, _held: Some(held) })
         };
         (0..ATTEMPTS_MAX).find_map(attempt).context("found no free ports on 127.0.0.1")
     }
@@ -80,16 +80,12 @@ impl PortPicker {
         let folders =
             entries.map(|entry| self.folder.resource(&entry.file_name().to_string_lossy()));
         let published = folders.filter_map(|folder| folder.read_published().ok()?);
-        published.flat_map(|all| all.members).flat_map(|member| each(member.ports)).collect()
+        published.flat_map(|all| all.members).flat_map(|member| member.ports.all()).collect()
     }
 }
 
 fn hold(ports: Ports) -> Option<UdpSocket> {
     UdpSocket::bind((Ipv4Addr::LOCALHOST, ports.admin)).ok()
-}
-
-fn each(ports: Ports) -> [u16; 4] {
-    [ports.client, ports.peer, ports.probe, ports.admin]
 }
 
 #[cfg(test)]
@@ -104,7 +100,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let claim = |_| PortPicker::new(RunFolder::new(dir.path()), None).claim("a", None).unwrap();
         let claims: Vec<Claim> = (0..200).map(claim).collect();
-        let distinct: HashSet<u16> = claims.iter().flat_map(|claim| each(claim.ports)).collect();
+        let distinct: HashSet<u16> = claims.iter().flat_map(|claim| claim.ports.all()).collect();
         assert_eq!(distinct.len(), 800);
     }
 

@@ -2,10 +2,10 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result};
-use quorate_access::{Published, ResourceFolder};
+use quorate_access::{LocalMember, Ports, Published, ResourceFolder};
 use serde_json::Value;
 use tokio::sync::Notify;
 
@@ -38,6 +38,25 @@ impl Publisher {
         self.update(|published| published.resource = resource)
     }
 
+    pub fn member_names(&self) -> Vec<String> {
+        self.state().wanted.members.iter().map(|member| member.name.clone()).collect()
+    }
+
+    /// Also from an earlier run.
+    pub fn ports_of(&self, name: &str) -> Option<Ports> {
+        self.state().wanted.members.iter().find(|it| it.name == name).map(|it| it.ports)
+    }
+
+    /// Adds, replaces or removes it.
+    pub fn set_member(&self, name: &str, member: Option<LocalMember>) -> Result<()> {
+        self.update(|Published { members, .. }| {
+            match members.iter().position(|it| it.name == name) {
+                Some(at) => drop(members.splice(at..=at, member)),
+                None => members.extend(member),
+            }
+        })
+    }
+
     pub fn set_pid(&self, member: &str, pid: Option<u32>) -> Result<()> {
         self.process_changed.notify_one();
         self.update(|published| {
@@ -52,9 +71,13 @@ impl Publisher {
     }
 
     fn update(&self, change: impl FnOnce(&mut Published)) -> Result<()> {
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.state();
         change(&mut state.wanted);
         state.write(&self.path)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use kube::api::ObjectMeta;
-use quorate_access::{LocalMember, Published, ResourceFolder};
+use quorate_access::{Published, ResourceFolder};
 use quorate_crds::{ClientSecurity, Condition, Kind, Status, next_status};
 use quorate_supervisor::{Desired, Identity, supervise};
 use serde_json::{Value, json};
@@ -14,9 +14,9 @@ use tokio::time::sleep;
 use tracing::{info, warn};
 
 use super::platform::{HOST, Processes};
-use super::ports::Claim;
 use super::publisher::Publisher;
 use super::{Host, files, greeting, secrets};
+use crate::manifests::Admitted;
 
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
 
@@ -29,55 +29,35 @@ pub struct Reconciler<K> {
     publisher: Arc<Publisher>,
     /// What the last greeting told clients to use.
     greeted: Option<ClientSecurity>,
-    _claims: Vec<Claim>,
 }
 
 impl<K: Kind> Reconciler<K> {
-    pub fn start(host: &mut Host, folder: ResourceFolder, manifest: K) -> Result<Self> {
+    pub fn start(host: &Arc<Host>, manifest: &Admitted) -> Result<Self> {
+        let folder = host.folder.resource(&manifest.name);
         files::create_folder(&folder.path())?;
         files::create_folder(&folder.run.logs())?;
         let identity = secrets::load_or_create_identity(&folder)?;
-        secrets::ensure_credentials(&folder, &identity, manifest.common())?;
-
         let earlier = folder.read_published()?;
-        let (mut members, mut claims) = (Vec::new(), Vec::new());
-        for role in manifest.roles() {
-            for name in manifest.seats(&role, &identity.record.founders) {
-                let kept = earlier.iter().flat_map(|it| &it.members).find(|it| it.name == name);
-                let claim = host.ports.claim(&name, kept.map(|member| member.ports))?;
-                let (role, ports) = (role.name.into(), claim.ports);
-                members.push(LocalMember { name, role, ports, pid: None });
-                claims.push(claim);
-            }
-        }
-        let resource = succeed(&earlier.map_or(Value::Null, |it| it.resource), manifest);
-        let published = Published { resource: json!(resource), members: members.clone() };
-        let publisher = Arc::new(Publisher::start(&folder, published)?);
+        let (earlier, mut members) =
+            earlier.map(|it| (it.resource, it.members)).unwrap_or_default();
+        members.iter_mut().for_each(|member| member.pid = None);
+        let resource: K = succeed(&earlier, manifest);
+        secrets::ensure_credentials(&folder, &identity, resource.common())?;
 
-        let (name, logs) = (&folder.name, folder.run.logs());
-        info!("{name}: starting {} member(s), which log to {}", members.len(), logs.display());
-        let spec = resource.common();
-        let processes =
-            Processes::start(&host.executable, &folder, &publisher, members, &identity, spec)?;
-        Ok(Self {
-            folder,
-            resource,
-            status: None,
-            identity,
-            processes,
-            publisher,
-            greeted: None,
-            _claims: claims,
-        })
+        let publisher =
+            Arc::new(Publisher::start(&folder, Published { resource: json!(resource), members })?);
+        let mut processes = Processes::new(host.clone(), folder.clone(), publisher.clone());
+        processes.start_missing(&resource, &identity)?;
+        Ok(Self { folder, resource, status: None, identity, processes, publisher, greeted: None })
     }
 
     /// Until `edits` closes. A pass may be cut short anywhere, as when the operator dies.
-    pub async fn run(mut self, mut edits: watch::Receiver<K>) {
+    pub async fn run(mut self, mut edits: watch::Receiver<Admitted>) {
         loop {
             tokio::select! {
                 () = self.pass_and_pause() => {}
                 edit = edits.changed() => match edit {
-                    Ok(()) => self.take(edits.borrow_and_update().clone()),
+                    Ok(()) => self.take(&edits.borrow_and_update()),
                     Err(_) => break,
                 },
             }
@@ -87,8 +67,8 @@ impl<K: Kind> Reconciler<K> {
         }
     }
 
-    fn take(&mut self, manifest: K) {
-        let resource = succeed(&json!(self.resource), manifest);
+    fn take(&mut self, manifest: &Admitted) {
+        let resource: K = succeed(&json!(self.resource), manifest);
         if let Some(generation) = resource.meta().generation
             && self.resource.meta().generation != Some(generation)
         {
@@ -110,6 +90,8 @@ impl<K: Kind> Reconciler<K> {
 
     async fn pass(&mut self) -> Result<Duration> {
         self.publish()?;
+        self.processes.stop_surplus(&self.resource, &self.identity).await?;
+        self.processes.start_missing(&self.resource, &self.identity)?;
         let spec = self.resource.common();
         secrets::ensure_credentials(&self.folder, &self.identity, spec)?;
         let addresses = (self.processes.members())
@@ -117,8 +99,8 @@ impl<K: Kind> Reconciler<K> {
         let instances = self.processes.observe(&self.identity, spec)?;
         let desired = Desired {
             paused: spec.paused,
-            settings: self.resource.settings(),
-            exposure: spec.exposure(vec!["localhost".into(), HOST.into()], addresses),
+            goal: self.resource.goal(),
+            exposure: self.resource.exposure(vec!["localhost".into(), HOST.into()], addresses),
         };
         let outcome = supervise(&self.processes, &mut self.identity, &desired, &instances).await?;
 
@@ -127,6 +109,9 @@ impl<K: Kind> Reconciler<K> {
         // Before anything is printed, so that whoever reads a line can act on it at once.
         self.publish()?;
         let name = &self.folder.name;
+        for notice in status.notices_since(&previous) {
+            info!("{name}: {}: {}", notice.reason, notice.message);
+        }
         for condition in status.conditions.iter().filter(|it| is_news(it, &previous)) {
             let Condition { type_, status, reason, message, .. } = condition;
             info!("{name}: {type_}={status} ({reason}): {message}");
@@ -139,7 +124,7 @@ impl<K: Kind> Reconciler<K> {
             let serving = self.processes.members().filter(|member| member.role == K::CLIENT_ROLE);
             let ports: Vec<u16> = serving.map(|member| member.ports.client).collect();
             // Nobody reading is no reason to stop serving.
-            let _ = crate::print(greeting::greeting(&self.folder, security, &ports));
+            let _ = crate::print(greeting::greeting(&self.folder, K::CLIENT_API, security, &ports));
         }
         Ok(outcome.again_in)
     }
@@ -152,8 +137,9 @@ impl<K: Kind> Reconciler<K> {
 }
 
 /// Gives a manifest the metadata that an API server would, as the successor of `earlier`.
-fn succeed<K: Kind>(earlier: &Value, mut manifest: K) -> K {
-    let is_changed = earlier["spec"] != json!(manifest)["spec"];
+fn succeed<K: Kind>(earlier: &Value, admitted: &Admitted) -> K {
+    let mut manifest = K::deserialize(&admitted.object).expect("it was admitted as this kind");
+    let is_changed = earlier["spec"] != admitted.object["spec"];
     let generation =
         earlier["metadata"]["generation"].as_i64().unwrap_or(0) + i64::from(is_changed);
     let ObjectMeta { name, labels, annotations, .. } = manifest.meta().clone();

@@ -1,34 +1,46 @@
 //! One resource of a run, from its start to its removal.
 
 use std::fs;
+use std::sync::Arc;
 
 use anyhow::Result;
-use kube::ResourceExt;
 use quorate_access::ResourceFolder;
-use quorate_crds::{Kind, WhenDeleted};
+use quorate_crds::{Kind, WhenDeleted, each_kind};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tracing::{info, warn};
 
 use super::reconciler::Reconciler;
 use super::{Host, files};
+use crate::manifests::Admitted;
 
-pub struct Resource<K> {
+pub struct Resource {
     folder: ResourceFolder,
     /// Dropping it stops the task.
-    manifest: watch::Sender<K>,
+    manifest: watch::Sender<Admitted>,
     task: JoinHandle<()>,
 }
 
-impl<K: Kind> Resource<K> {
-    pub fn start(host: &mut Host, manifest: K) -> Result<Self> {
-        let folder = host.folder.resource(&manifest.name_any());
-        let reconciler = Reconciler::start(host, folder.clone(), manifest.clone())?;
+/// `None` if the resource is of another kind.
+fn spawn_as<K: Kind>(
+    host: &Arc<Host>,
+    edits: &watch::Receiver<Admitted>,
+) -> Option<Result<JoinHandle<()>>> {
+    let manifest = edits.borrow();
+    let reconciler = (manifest.object["kind"] == *K::kind(&()))
+        .then(|| Reconciler::<K>::start(host, &manifest))?;
+    Some(reconciler.map(|reconciler| tokio::spawn(reconciler.run(edits.clone()))))
+}
+
+impl Resource {
+    pub fn start(host: &Arc<Host>, manifest: Admitted) -> Result<Self> {
+        let folder = host.folder.resource(&manifest.name);
         let (manifest, edits) = watch::channel(manifest);
-        Ok(Self { folder, manifest, task: tokio::spawn(reconciler.run(edits)) })
+        let task = each_kind!(spawn_as(host, &edits)).into_iter().flatten().next();
+        Ok(Self { folder, manifest, task: task.expect("it was admitted as one of the kinds")? })
     }
 
-    pub fn update(&self, manifest: K) {
+    pub fn update(&self, manifest: Admitted) {
         self.manifest.send_replace(manifest);
     }
 
@@ -41,7 +53,7 @@ impl<K: Kind> Resource<K> {
     }
 
     pub async fn remove(self) {
-        let when_deleted = self.manifest.borrow().common().storage.when_deleted;
+        let when_deleted = self.manifest.borrow().when_deleted;
         let folder = self.folder.clone();
         self.stop().await;
         let (name, dir) = (&folder.name, folder.run.path().display());

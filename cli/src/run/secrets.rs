@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use quorate_access::ResourceFolder;
 use quorate_admin::tls::Credentials;
-use quorate_crds::CommonSpec;
 use quorate_crds::names::{CLUSTER_ID_KEY, DEFAULT_USER};
+use quorate_crds::{CommonSpec, Role};
 use quorate_supervisor::{Identity, is_due_for_renewal};
 
 use super::files;
@@ -49,12 +49,18 @@ pub fn ensure_credentials(
     Ok(())
 }
 
-pub fn ensure_token(folder: &ResourceFolder, identity: &Identity, member: &str) -> Result<String> {
-    let path = folder.token(member);
+pub fn ensure_token(
+    folder: &ResourceFolder,
+    identity: &Identity,
+    role: &Role,
+    member: &str,
+) -> Result<String> {
+    let holder = role.token_holder(member);
+    let path = folder.token(holder);
     if let Some(token) = files::read(&path)?.filter(|token| identity.has_issued_token(token)) {
         return Ok(token);
     }
-    let token = identity.issue_token(member)?;
+    let token = identity.issue_token(holder, !role.has_disk)?;
     path.parent().map_or(Ok(()), files::create_folder)?;
     files::replace(&path, &token)?;
     Ok(token)

@@ -1,14 +1,18 @@
 //! `quorate status`: the stored status, with what each member says at this moment.
 
+mod matrix;
 mod table;
 
 use anyhow::Result;
-use futures::future::join_all;
+use futures::{StreamExt, stream};
 use quorate_access::{AccessError, Member, Target};
 use quorate_admin::Report;
 use serde_json::{Value, json};
 
 use crate::arguments::Format;
+
+/// On Kubernetes each is a port-forward.
+const QUESTIONS_AT_ONCE_MAX: usize = 32;
 
 /// A member, and its answer.
 struct Asked {
@@ -19,9 +23,10 @@ struct Asked {
 pub async fn show(target: &Target, format: Format) -> Result<()> {
     let (resource, members) = target.overview().await?;
     let ask = async |member: Member| Asked { report: target.report(&member.name).await, member };
-    let asked = join_all(members.into_iter().map(ask)).await;
+    let asked: Vec<Asked> =
+        stream::iter(members).map(ask).buffered(QUESTIONS_AT_ONCE_MAX).collect().await;
     crate::print(match format {
-        Format::Table => table::render(&resource, &asked)?,
+        Format::Table => table::render(target.client_api(), &resource, &asked)?,
         Format::Json => format!("{:#}\n", enrich(resource, &asked)),
     })
 }
@@ -39,6 +44,7 @@ fn enrich(mut resource: Value, asked: &[Asked]) -> Value {
         let extras = [
             ("appliedIndex", json!(replica.map(|replica| replica.applied_index))),
             ("endpoint", json!(member.endpoint)),
+            ("links", json!(report.as_ref().ok().map(Report::links))),
             ("pid", json!(member.pid)),
         ];
         for (field, value) in extras.into_iter().filter(|(_, value)| !value.is_null()) {

@@ -2,23 +2,28 @@
 
 use anyhow::Result;
 use comfy_table::{Table, presets};
+use quorate_admin::mesh::LinkState;
 use quorate_admin::{Phase, Report, Verdict, compare_digests};
-use quorate_crds::Status;
+use quorate_crds::{ClientApi, Status};
 use serde_json::Value;
 
-use super::Asked;
+use super::{Asked, matrix};
 
-const UNKNOWN: &str = "-";
+pub const UNKNOWN: &str = "-";
 
-pub fn render(resource: &Value, asked: &[Asked]) -> Result<String> {
+pub fn render(api: ClientApi, resource: &Value, asked: &[Asked]) -> Result<String> {
     let status: Option<Status> = serde_json::from_value(resource["status"].clone())?;
     let status = status.unwrap_or_default();
     let reports: Vec<&Report> = asked.iter().filter_map(|it| it.report.as_ref().ok()).collect();
     let text = |pointer| resource.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+    let is_mesh = api == ClientApi::Mesh;
+    let has_silence =
+        reports.iter().flat_map(|it| it.links()).any(|it| it.state == LinkState::Silent);
     let sections = [
         format!("{} {}{}", text("/kind"), text("/metadata/name"), usage(&reports)),
         conditions(&status),
-        members(&status, asked, &reports),
+        if is_mesh { detectors(&status, asked) } else { members(&status, asked, &reports) },
+        if is_mesh || has_silence { matrix::render(asked) } else { String::new() },
         notes(resource, &status, asked).join("\n"),
     ];
     let sections: Vec<String> = sections.into_iter().filter(|it| !it.is_empty()).collect();
@@ -42,7 +47,7 @@ fn usage(reports: &[&Report]) -> String {
 
 fn conditions(status: &Status) -> String {
     let rows = status.conditions.iter().map(|it| [&it.type_, &it.status, &it.reason, &it.message]);
-    table(["CONDITION", "STATUS", "REASON", "MESSAGE"], rows.map(|row| row.map(String::clone)))
+    table(["CONDITION", "STATUS", "REASON", "MESSAGE"], rows)
 }
 
 /// Only STATE is the manager's word. The other columns are the members' own.
@@ -51,14 +56,14 @@ fn members(status: &Status, asked: &[Asked], reports: &[&Report]) -> String {
         let stored = status.members.iter().find(|it| it.name == member.name);
         let report = report.as_ref().ok();
         let running = report.filter(|report| report.replica().is_some());
-        let faults = report.map(|report| report.faults.join(","));
+
         [
             Some(member.name.clone()),
             stored.map(|stored| format!("{:?}", stored.state)),
             Some(report.map_or("no answer", activity).into()),
             running.and_then(Report::replica).map(|replica| replica.applied_index.to_string()),
             running.map(|report| verdict(compare_digests(report, reports)).into()),
-            faults.map(|faults| if faults.is_empty() { "none".into() } else { faults }),
+            report.map(faults),
             member.endpoint.clone(),
         ]
         .map(|cell| cell.unwrap_or(UNKNOWN.into()))
@@ -67,12 +72,41 @@ fn members(status: &Status, asked: &[Asked], reports: &[&Report]) -> String {
     table(header, asked.iter().map(row))
 }
 
+fn detectors(status: &Status, asked: &[Asked]) -> String {
+    let row = |Asked { member, report }: &Asked| {
+        let stored = status.members.iter().find(|it| it.name == member.name);
+        let history = status.history.iter().find(|it| it.member == member.name);
+        let cause = stored.and_then(|it| it.cause).map_or(String::new(), |it| format!(" ({it:?})"));
+        [
+            Some(member.name.clone()),
+            stored.map(|stored| format!("{:?}{cause}", stored.state)),
+            Some(report.as_ref().map_or("no answer", activity).into()),
+            stored.and_then(|it| it.pod.clone().or(it.node.clone())),
+            Some(history.map_or(0, |history| history.failures).to_string()),
+            report.as_ref().ok().map(faults),
+            member.endpoint.clone(),
+        ]
+        .map(|cell| cell.unwrap_or(UNKNOWN.into()))
+    };
+    let place = if status.members.iter().any(|it| it.pod.is_some()) { "POD" } else { "NODE" };
+    table(
+        ["MEMBER", "STATE", "NOW", place, "FAILURES", "FAULTS", "ENDPOINT"],
+        asked.iter().map(row),
+    )
+}
+
+fn faults(report: &Report) -> String {
+    if report.faults.is_empty() { "none".into() } else { report.faults.join(",") }
+}
+
 fn activity(report: &Report) -> &'static str {
     match &report.phase {
         Phase::Running(_) if report.is_leader() => "leader",
         Phase::Running(replica) if !replica.membership.is_voter(report.incarnation) => "learner",
         Phase::Running(replica) if replica.leader.is_none() => "leaderless",
         Phase::Running(_) => "follower",
+        Phase::Watching(mesh) if mesh.is_serving => "watching",
+        Phase::Watching(_) => "starting",
         Phase::Loading => "loading",
         Phase::Blank { .. } => "blank",
         Phase::Receiving => "receiving",
@@ -114,9 +148,15 @@ fn notes(resource: &Value, status: &Status, asked: &[Asked]) -> Vec<String> {
 }
 
 /// In columns, as kubectl prints them. Without rows it is empty.
-fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+pub fn table(
+    header: impl IntoIterator<Item: ToString>,
+    rows: impl Iterator<Item: IntoIterator<Item: ToString>>,
+) -> String {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
+    table
+        .load_style(presets::NOTHING)
+        .set_header(Vec::from_iter(header))
+        .add_rows(rows.map(Vec::from_iter));
     for column in table.column_iter_mut() {
         column.set_padding((0, 3));
     }

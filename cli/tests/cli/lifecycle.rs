@@ -10,15 +10,16 @@ use nix::sys::signal::Signal::{SIGINT, SIGKILL, SIGSTOP, SIGTERM};
 use crate::sandbox::{Sandbox, address, assert_mentions, eventually, listens, signal, store};
 
 #[test]
-fn with_no_arguments_it_runs_the_example_and_its_advice_works() {
+fn with_no_arguments_it_runs_the_examples_and_its_advice_works() {
     let sandbox = Sandbox::new();
     let run = sandbox.start(&[]);
     run.wait_for("/v1/kv/HELLO");
+    run.wait_for("/v1/members");
     let output = run.output();
     assert_mentions(&output, &["MemberFounded", "Ready=True", "etcdctl --endpoints https://"]);
 
-    let paste = |start: &str| {
-        let line = output.lines().map(str::trim).find(|line| line.starts_with(start)).unwrap();
+    let paste = |words: &str| {
+        let line = output.lines().find(|line| line.contains(words)).unwrap();
         let line = format!(r#"quorate() {{ "$0" "$@"; }}; {line}"#);
         let mut shell = Command::new("sh");
         shell.args(["-c", &line, env!("CARGO_BIN_EXE_kubectl-quorate")]);
@@ -27,7 +28,10 @@ fn with_no_arguments_it_runs_the_example_and_its_advice_works() {
         String::from_utf8(pasted.stdout).unwrap()
     };
     assert_eq!(paste("quorate put"), "KEY Value Successfully Set\n");
-    assert_eq!(paste("curl"), "WORLD");
+    assert_eq!(paste("/v1/kv/HELLO"), "WORLD");
+    assert_mentions(&paste("/v1/members"), &["mesh-detector-0", "Alive"]);
+    assert_mentions(&paste("quorate status mesh"), &["HEARS", "[2] mesh-detector-2"]);
+    sandbox.quorate(&["get", "mesh", "a"]).assert_refused(&["FailureDetectorMesh", "no keys"]);
 
     let secrets =
         ["identity.json", "admin/tls.key", "tokens/kv-store-0", "../../kv-client/tls.key"];

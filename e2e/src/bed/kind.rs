@@ -5,14 +5,14 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, bail, ensure};
 use quorate_access::{Location, Target};
-use quorate_crds::{names, ports};
+use quorate_crds::names;
 use quorate_harness::faults::{Faults, KindFaults, Signal, output_of};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::{Bed, ClientPort, LOG_LINES_SHOWN, NAME, manifest, section};
+use super::{Bed, ClientPort, LOG_LINES_SHOWN, NAME, manifest_of, section};
 use crate::tools::tool;
 use crate::wait::until;
 
@@ -59,6 +59,13 @@ impl KindBed {
         Ok(bed)
     }
 
+    pub async fn allow_host_network(&self) -> Result<()> {
+        let label = "pod-security.kubernetes.io/enforce=privileged";
+        self.kubectl(&format!("label --overwrite namespace {} {label}", self.namespace))
+            .await
+            .map(drop)
+    }
+
     /// `words` are split at spaces.
     pub async fn kubectl(&self, words: &str) -> Result<String> {
         Ok(output_of(self.kubectl_command()?.args(words.split_whitespace())).await?)
@@ -71,7 +78,7 @@ impl KindBed {
         Ok(serde_json::from_value(list["items"].take())?)
     }
 
-    async fn apply_object(&self, object: &Value) -> Result<()> {
+    pub async fn apply_object(&self, object: &Value) -> Result<()> {
         let mut file = tempfile::NamedTempFile::new()?;
         file.write_all(object.to_string().as_bytes())?;
         output_of(self.kubectl_command()?.args(["apply", "-f"]).arg(file.path())).await?;
@@ -94,8 +101,8 @@ impl KindBed {
 impl Bed for KindBed {
     type Faults = KindFaults;
 
-    async fn apply(&self, spec: Value) -> Result<Target> {
-        self.apply_object(&manifest(NAME, spec)).await?;
+    async fn apply_as(&self, kind: &str, spec: Value) -> Result<Target> {
+        self.apply_object(&manifest_of(kind, NAME, spec)).await?;
         Ok(Target::on_cluster(self.client.clone(), NAME).await?)
     }
 
@@ -140,10 +147,13 @@ impl Bed for KindBed {
         .await
     }
 
-    async fn client_port(&self, _: &Target) -> Result<ClientPort> {
+    async fn client_port(&self, target: &Target) -> Result<ClientPort> {
         let mut command = self.kubectl_command()?;
         command.args(["port-forward", "--address=127.0.0.1", &format!("service/{NAME}")]);
-        command.arg(format!(":{}", ports::CLIENT)).stdout(Stdio::piped()).stderr(Stdio::null());
+        command
+            .arg(format!(":{}", target.client_api().port()))
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
         let mut forwarder = command.spawn()?;
         let mut line = String::new();
         let output = forwarder.stdout.as_mut().context("its output is not piped")?;
@@ -154,7 +164,9 @@ impl Bed for KindBed {
     }
 
     async fn events(&self) -> Result<String> {
-        let events = self.list("events --field-selector involvedObject.kind=PaxosStore").await?;
+        let events = self
+            .list("events --field-selector involvedObject.apiVersion=quorate.dev/v1alpha1")
+            .await?;
         Ok(events.iter().map(|it| format!("{} {}\n", it["reason"], it["message"])).collect())
     }
 
@@ -163,7 +175,7 @@ impl Bed for KindBed {
             format!("-l {}={NAME} --prefix --tail {LOG_LINES_SHOWN}", names::INSTANCE_LABEL);
         let mut text = String::new();
         for words in [
-            "get paxosstores -o yaml",
+            "get quorate -o yaml",
             "get pods,pvc -o wide",
             "events",
             &format!("logs {members}"),

@@ -12,7 +12,7 @@ use tokio::process::{Child, Command};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
-use super::{Bed, ClientPort, LOG_LINES_SHOWN, NAME, manifest, section};
+use super::{Bed, ClientPort, LOG_LINES_SHOWN, NAME, manifest_of, section};
 use crate::tools::{quorate, scratch_folder};
 use crate::wait::{PATIENCE, until};
 
@@ -55,8 +55,8 @@ fn run_command(manifests: &Path, dir: &Path) -> Result<Command> {
 impl Bed for LocalBed {
     type Faults = LocalFaults;
 
-    async fn apply(&self, spec: Value) -> Result<Target> {
-        fs::write(self.path("draft"), manifest(NAME, spec.clone()).to_string())?;
+    async fn apply_as(&self, kind: &str, spec: Value) -> Result<Target> {
+        fs::write(self.path("draft"), manifest_of(kind, NAME, spec.clone()).to_string())?;
         fs::rename(self.path("draft"), self.path("manifests/store.json"))?;
         let mut run = self.run.lock().await;
         if run.is_none() {

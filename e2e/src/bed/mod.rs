@@ -3,16 +3,20 @@
 mod kind;
 mod local;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 pub use kind::{ApiWrites, KindBed, OPERATOR_NAMESPACE, RELEASE};
 pub use local::LocalBed;
 use quorate_access::Target;
+use quorate_crds::Status;
 use quorate_harness::faults::Faults;
 use serde_json::{Value, json};
 use tokio::process::Child;
 
+use crate::wait::until;
+
 /// The resource's name, in every bed.
 pub const NAME: &str = "kv";
+const STORE_KIND: &str = "PaxosStore";
 
 /// A loopback port that leads to the resource's clients' port, for as long as this is held.
 pub struct ClientPort {
@@ -24,7 +28,11 @@ pub trait Bed: Sized {
     type Faults: Faults;
 
     /// Creates or replaces the resource, and returns once the platform has the new spec.
-    fn apply(&self, spec: Value) -> impl Future<Output = Result<Target>>;
+    fn apply_as(&self, kind: &str, spec: Value) -> impl Future<Output = Result<Target>>;
+
+    fn apply(&self, spec: Value) -> impl Future<Output = Result<Target>> {
+        self.apply_as(STORE_KIND, spec)
+    }
 
     /// Offers a new resource that must be refused, and gives the refusal.
     fn refusal(&self, manifest: &Value) -> impl Future<Output = Result<String>>;
@@ -63,12 +71,45 @@ pub trait Bed: Sized {
 }
 
 pub fn manifest(name: &str, spec: Value) -> Value {
+    manifest_of(STORE_KIND, name, spec)
+}
+
+pub fn manifest_of(kind: &str, name: &str, spec: Value) -> Value {
     json!({
         "apiVersion": "quorate.dev/v1alpha1",
-        "kind": "PaxosStore",
+        "kind": kind,
         "metadata": {"name": name},
         "spec": spec,
     })
+}
+
+/// Fails unless the status is about the present spec, and has the condition so.
+pub async fn has_condition(
+    target: &Target,
+    name: &str,
+    holds: bool,
+    reason: &str,
+) -> Result<Status> {
+    let resource = target.resource().await?;
+    let status: Status = serde_json::from_value(resource["status"].clone())?;
+    let condition = status.condition(name).with_context(|| format!("no condition {name}"))?;
+    let is_current = condition.observed_generation == resource["metadata"]["generation"].as_i64();
+    ensure!(
+        is_current && status.holds(name) == holds && condition.reason == reason,
+        "{condition:?}"
+    );
+    Ok(status)
+}
+
+/// Waits for an Event with the reason, whose message has the words.
+pub async fn expect_event(bed: &impl Bed, reason: &str, words: &str) -> Result<()> {
+    until(&format!("the Event {reason}: {words}"), async || {
+        let events = bed.events().await?;
+        let is_it = |event: &str| event.contains(reason) && event.contains(words);
+        ensure!(events.lines().any(is_it), "there is none");
+        Ok(())
+    })
+    .await
 }
 
 const LOG_LINES_SHOWN: usize = 40;

@@ -3,11 +3,13 @@
 mod admission;
 mod healing;
 mod lifecycle;
+mod mesh;
 mod restraint;
 
 pub use admission::*;
 pub use healing::*;
 pub use lifecycle::*;
+pub use mesh::*;
 pub use restraint::*;
 
 /// Declares a test for each scenario. `$shared` and `$alone` open a bed; in the second, the manager
@@ -34,7 +36,11 @@ macro_rules! test_every_scenario {
             a_paused_manager_repairs_nothing,
             a_thawed_leader_serves_nothing_stale,
             etcdctl_gets_in_only_with_a_client_certificate,
-            a_bad_spec_is_refused_by_field
+            a_bad_spec_is_refused_by_field,
+            a_mesh_reports_a_killed_and_a_frozen_member,
+            a_mesh_replaces_a_stuck_loop_but_nobody_for_a_network_fault,
+            a_mesh_is_resized_retimed_and_rolled_with_no_suspicion,
+            a_mesh_that_cannot_work_is_refused_by_field
         }
         $crate::test_every_scenario! { $alone => a_rebuild_outlives_its_manager }
     };

@@ -15,7 +15,7 @@ use tokio_rustls::TlsConnector;
 use crate::tls::{Credentials, TlsError};
 use crate::{ORDERS_PATH, Order, REPORT_PATH, Report};
 
-const REPLY_BYTES_MAX: usize = 1 << 20;
+const REPLY_BYTES_MAX: usize = 4 << 20;
 
 pub struct AdminClient {
     requests: SendRequest<Full<Bytes>>,

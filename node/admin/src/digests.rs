@@ -79,6 +79,7 @@ mod tests {
                 caught_up: true,
                 digests: digests.iter().map(|&(at, byte)| (at, Digest([byte; 32]))).collect(),
                 silent: vec![],
+                links: vec![],
                 rules_version_max: 1,
                 settings: None,
                 usage: Usage::default(),

@@ -18,9 +18,11 @@ pub use client::{AdminClient, AdminError};
 pub use digests::{Verdict, compare_digests, may_install};
 pub use fault::{Fault, UnknownFault};
 pub use order::{Certificates, Order};
-pub use quorate_protocols::{Change, Incarnation, Member, Membership, majority};
+pub use quorate_protocols::{Change, Incarnation, Member, Membership, detector, majority, mesh};
 pub use quorate_services::{Digest, RULES_VERSION, Settings, Usage};
-pub use report::{Certified, Exposure, Medium, Phase, ReplicaReport, Report, latest_membership};
+pub use report::{
+    Certified, Exposure, Medium, MeshReport, Phase, ReplicaReport, Report, latest_membership,
+};
 
 pub const REPORT_PATH: &str = "/v1/report";
 pub const ORDERS_PATH: &str = "/v1/orders";

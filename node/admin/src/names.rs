@@ -8,9 +8,10 @@ pub fn member(cluster: &str, name: &str, incarnation: Incarnation) -> String {
     format!("{incarnation}.{name}.{cluster}.member.quorate.internal")
 }
 
-/// Whichever process was given a member's token, on the admin port.
-pub fn seat(cluster: &str, name: &str) -> String {
-    format!("{name}.{cluster}.seat.quorate.internal")
+/// Whichever process was given a token, on the admin port. The holder is a member's name, or that
+/// of a role whose members share one token.
+pub fn seat(cluster: &str, holder: &str) -> String {
+    format!("{holder}.{cluster}.seat.quorate.internal")
 }
 
 /// The operator or the CLI, as a client of the admin port.

@@ -1,5 +1,6 @@
 //! What a member can be told to do. Every order is safe to repeat.
 
+use quorate_protocols::mesh::Roster;
 use serde::{Deserialize, Serialize};
 
 use crate::{Certified, Change, Fault, Incarnation, Member, Membership, Settings};
@@ -23,6 +24,8 @@ pub enum Order {
         change: Change,
     },
     Configure(Settings),
+    /// For a member of a mesh: whom to watch, and how.
+    Enrol(Roster),
     InjectFault {
         fault: Fault,
         seconds: u64,

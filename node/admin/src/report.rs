@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use quorate_protocols::mesh::{Cut, LinkView, MemberView};
 use serde::{Deserialize, Serialize};
 
 use crate::{Digest, Incarnation, Membership, Settings, Usage};
@@ -31,6 +32,8 @@ pub enum Phase {
     /// Streaming its first snapshot.
     Receiving,
     Running(ReplicaReport),
+    /// A member of a mesh.
+    Watching(MeshReport),
     /// Handing over and draining, after SIGTERM.
     Stopping,
     /// It neither serves nor votes, and asks to be rebuilt.
@@ -62,12 +65,29 @@ pub struct ReplicaReport {
     pub caught_up: bool,
     /// Digests of the whole state at some recent log positions, newest first.
     pub digests: Vec<(u64, Digest)>,
-    /// The members from which it has heard nothing for some seconds.
+    /// The members that its failure detector suspects.
     pub silent: Vec<Incarnation>,
+    /// How it hears each of them.
+    pub links: Vec<LinkView>,
     /// The newest version of the rules that its build can apply.
     pub rules_version_max: u32,
     pub settings: Option<Settings>,
     pub usage: Usage,
+}
+
+/// Its size follows the trouble in the mesh, and not the mesh's own.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct MeshReport {
+    /// The digest of its roster, once it has one.
+    pub roster: Option<String>,
+    /// It knows enough of the others to answer clients.
+    pub is_serving: bool,
+    /// Its neighbours, and every member that it takes to have failed.
+    pub members: Vec<MemberView>,
+    /// How it hears its neighbours.
+    pub links: Vec<LinkView>,
+    pub cuts: Vec<Cut>,
 }
 
 /// What the member's current certificates cover.
@@ -94,6 +114,22 @@ impl Report {
         match &self.phase {
             Phase::Running(replica) => Some(replica),
             _ => None,
+        }
+    }
+
+    pub fn mesh(&self) -> Option<&MeshReport> {
+        match &self.phase {
+            Phase::Watching(mesh) => Some(mesh),
+            _ => None,
+        }
+    }
+
+    /// How it hears its peers, whatever its role.
+    pub fn links(&self) -> &[LinkView] {
+        match &self.phase {
+            Phase::Running(replica) => &replica.links,
+            Phase::Watching(mesh) => &mesh.links,
+            _ => &[],
         }
     }
 

@@ -18,6 +18,17 @@ pub struct Credentials {
     pub key: String,
 }
 
+/// What a process is started with. It serves the admin port with the credentials.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Token {
+    #[serde(flatten)]
+    pub credentials: Credentials,
+    /// For the MACs of a mesh, if the token is shared by a role.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shared_key: Option<[u8; 32]>,
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum TlsError {
     #[error("unreadable PEM: {0}")]

@@ -6,14 +6,12 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use http::{Request, Response};
-use hyper::body::Incoming;
+use hyper::body::{Body, Incoming};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::sync::CancellationToken;
-
-use crate::body::Body;
 
 /// An etcd client sends everything over one connection.
 const MAX_STREAMS: u32 = 65_536;
@@ -27,13 +25,15 @@ const PING_INTERVAL: Duration = Duration::from_secs(120);
 /// A client that stalls cannot hold up a shutdown for longer.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
 
-pub(crate) async fn serve<IO, F>(
+/// Speaks HTTP/1 or HTTP/2, and closes gracefully when the token is cancelled.
+pub async fn serve<IO, F, B>(
     io: IO,
     shutdown: CancellationToken,
     handle: impl Fn(Request<Incoming>) -> F,
 ) where
     IO: AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    F: Future<Output = Response<Body>> + Send + 'static,
+    F: Future<Output = Response<B>> + Send + 'static,
+    B: Body<Data: Send, Error: Into<Box<dyn std::error::Error + Send + Sync>>> + Send + 'static,
 {
     let mut builder = Builder::new(TokioExecutor::new());
     builder.http1().timer(TokioTimer::new());

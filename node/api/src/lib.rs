@@ -16,4 +16,5 @@ mod watch;
 mod wire;
 
 pub use backend::{Backend, Cluster, Consistency, KvBackend, Origin, Peer, Roster, Unavailable};
+pub use connection::serve as serve_connection;
 pub use kv_api::KvApi;

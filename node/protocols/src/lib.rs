@@ -1,9 +1,12 @@
 //! Replication protocols as pure state machines: no I/O, clock or ambient randomness.
 //!
 //! [`Protocol`] is what the driver hosts. [`Ordering`] is what a replicated service stands on.
+//! The [`detector`] runs beside them in every node, and on its own as a [`mesh`].
 
 mod ballot;
+pub mod detector;
 mod membership;
+pub mod mesh;
 mod ordering;
 pub mod paxos;
 mod protocol;

@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 
 use quorate_protocols::{Copies, Effects, Incarnation, Protocol};
 
-use crate::encode;
 use crate::storage::{Append, LogTask};
+use crate::{Envelope, encode};
 
 /// Ten seconds.
 const HUNG_DISK_TICKS: u64 = 400;
@@ -40,18 +40,6 @@ impl<P: Protocol> Driver<P> {
 
     pub fn run<T>(&mut self, call: impl FnOnce(&mut P, &mut Effects<P>) -> T) -> T {
         call(&mut self.protocol, &mut self.effects)
-    }
-
-    /// A message that says only that its sender is running.
-    pub fn ping() -> Vec<u8> {
-        encode(&None::<P::Message>, Vec::new())
-    }
-
-    /// A peer that sends nonsense is ignored.
-    pub fn receive(&mut self, from: Incarnation, bytes: &[u8]) {
-        if let Ok(Some(message)) = postcard::from_bytes(bytes) {
-            self.protocol.receive(from, message, &mut self.effects);
-        }
     }
 
     pub fn tick(&mut self) {
@@ -98,7 +86,9 @@ impl<P: Protocol> Driver<P> {
         }
         self.release();
         let ready = self.effects.messages.drain(..);
-        messages.extend(ready.map(|(to, message)| (to, encode(&Some(message), Vec::new()))));
+        messages.extend(
+            ready.map(|(to, message)| (to, encode(&Envelope::Message(message), Vec::new()))),
+        );
         logged
     }
 

@@ -6,6 +6,7 @@
 
 mod digests;
 mod driver;
+mod heartbeats;
 mod image;
 mod outbox;
 mod reads;
@@ -14,7 +15,7 @@ pub mod storage;
 mod submissions;
 
 pub use image::{Image, ImageHeader};
-pub use outbox::{Outbox, Refusal};
+pub use outbox::{Envelope, Outbox, Refusal};
 pub use replica::{Limits, Replica};
 
 /// Seven seconds, as in etcd: long enough to hold a request through several elections.

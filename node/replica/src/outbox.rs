@@ -41,3 +41,10 @@ impl<S: StateMachine, W> Default for Outbox<S, W> {
         }
     }
 }
+
+/// What one member sends another.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub enum Envelope<M> {
+    Heartbeat(quorate_protocols::detector::Packet),
+    Message(M),
+}

@@ -1,6 +1,6 @@
 //! Joins an ordering protocol to a state machine.
 
-use std::collections::BTreeMap;
+use std::time::Duration;
 
 use bytes::Bytes;
 use quorate_admin::ReplicaReport;
@@ -11,15 +11,13 @@ use quorate_services::{Damage, Digest, RULES_VERSION, Settings, StateMachine};
 
 use crate::digests::Digests;
 use crate::driver::Driver;
+use crate::heartbeats::Heartbeats;
 use crate::image::digest_of;
 use crate::reads::Reads;
 use crate::storage::{Disk, Log, LogTask, StorageError};
 use crate::submissions::{Entry, Submissions};
-use crate::{Image, Outbox, Refusal, encode};
+use crate::{Envelope, Image, Outbox, Refusal, encode};
 
-/// Pings come from the work loop itself, so a member whose loop is stuck falls silent.
-const PING_TICKS: u64 = 20;
-const SILENT_TICKS: u64 = 120;
 const UPKEEP_TICKS: u64 = 4;
 
 #[derive(Clone, Copy, Debug)]
@@ -48,7 +46,7 @@ pub struct Replica<P: Ordering, S: StateMachine, W> {
     limits: Limits,
     driver: Driver<P>,
     ticks: u64,
-    last_heard: BTreeMap<Incarnation, u64>,
+    heartbeats: Heartbeats,
 
     applied: Slot,
     membership: Membership,
@@ -77,7 +75,7 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
             me,
             limits,
             ticks: 0,
-            last_heard: BTreeMap::new(),
+            heartbeats: Heartbeats::new(me, boot),
             applied,
             membership,
             driver,
@@ -143,9 +141,17 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
         self.driver.run(|protocol, out| protocol.propose(Value::Membership(next), out));
     }
 
-    pub fn receive(&mut self, from: Incarnation, message: &[u8]) {
-        self.last_heard.insert(from, self.ticks);
-        self.driver.receive(from, message);
+    /// A peer that sends nonsense is ignored.
+    pub fn receive(&mut self, from: Incarnation, bytes: &[u8]) {
+        let now = self.uptime();
+        match postcard::from_bytes(bytes) {
+            Ok(Envelope::Heartbeat(packet)) => self.heartbeats.receive(from, Some(packet), now),
+            Ok(Envelope::Message(message)) => {
+                self.heartbeats.receive(from, None, now);
+                self.driver.run(|protocol, out| protocol.receive(from, message, out));
+            }
+            Err(_) => {}
+        }
     }
 
     pub fn link_closed(&mut self, peer: Incarnation) {
@@ -183,20 +189,14 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
             .replies
             .extend(expired.into_iter().map(|waiter| (waiter, Err(Refusal::TimedOut))));
 
-        if self.ticks.is_multiple_of(PING_TICKS) {
-            self.last_heard.retain(|peer, _| self.membership.get(*peer).is_some());
-            for peer in self.membership.incarnations().filter(|peer| *peer != self.me) {
-                self.last_heard.entry(peer).or_insert(self.ticks);
-                self.outbox.messages.push((peer, Driver::<P>::ping()));
-            }
-        }
+        let uptime = self.uptime();
+        self.heartbeats.tick(&self.membership, uptime);
         if self.ticks.is_multiple_of(UPKEEP_TICKS) {
             let Limits { mut retention, retention_percent, .. } = self.limits;
             let share = self.machine.usage().bytes * retention_percent / 100;
             retention.bytes_max = retention.bytes_max.max(share as usize);
             self.driver.protocol.retain(retention);
 
-            let uptime = TICK.mul_f64(self.ticks as f64);
             let Status { leader, term, .. } = self.status();
             let leads_in = (leader == Some(self.me)).then_some(term);
             for command in self.machine.upkeep(&mut self.upkeep, uptime, leads_in) {
@@ -240,6 +240,8 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
             self.answer(query, waiter)?;
         }
         self.snapshot_if_due();
+        let heartbeat = |(to, packet)| (to, encode(&Envelope::<()>::Heartbeat(packet), Vec::new()));
+        self.outbox.messages.extend(self.heartbeats.take_packets().map(heartbeat));
         // Its vote is of no use, and silence is what makes its peers ask for a restart.
         if self.driver.is_disk_hung() {
             self.outbox.messages.clear();
@@ -324,6 +326,10 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
         }
     }
 
+    fn uptime(&self) -> Duration {
+        Duration::from_millis(self.ticks * TICK.as_millis() as u64)
+    }
+
     fn digest(&self) -> Digest {
         digest_of(self.applied, &self.membership, &self.sessions, &self.machine)
     }
@@ -360,7 +366,7 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
 
     pub fn report(&self) -> ReplicaReport {
         let Status { leader, term, caught_up } = self.status();
-        let silent = self.last_heard.iter().filter(|(_, at)| self.ticks - **at >= SILENT_TICKS);
+
         ReplicaReport {
             membership: self.membership.clone(),
             leader,
@@ -368,7 +374,8 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
             applied_index: self.applied,
             caught_up,
             digests: self.digests.sample(),
-            silent: silent.map(|(peer, _)| *peer).collect(),
+            silent: self.heartbeats.suspects(),
+            links: self.heartbeats.links(&self.membership),
             rules_version_max: RULES_VERSION,
             settings: self.machine.settings(),
             usage: self.machine.usage(),

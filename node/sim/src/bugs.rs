@@ -3,6 +3,7 @@
 
 use quorate_protocols::Ballot;
 use quorate_protocols::paxos::{Message, Record};
+use quorate_replica::Envelope;
 use quorate_replica::storage::LogTask;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -29,7 +30,7 @@ pub enum Bug {
 
 impl Bug {
     pub(crate) fn on_message(self, bytes: &mut Vec<u8>) {
-        let Ok(Some(Message::Promise { ballot, first, mut accepted })) =
+        let Ok(Envelope::Message(Message::Promise { ballot, first, mut accepted })) =
             postcard::from_bytes(bytes)
         else {
             return;
@@ -41,7 +42,7 @@ impl Bug {
             }
             _ => {}
         }
-        let promise = Some(Message::Promise { ballot, first, accepted });
+        let promise = Envelope::Message(Message::Promise { ballot, first, accepted });
         *bytes = postcard::to_stdvec(&promise).expect("a message encodes");
     }
 

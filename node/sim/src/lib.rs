@@ -11,6 +11,7 @@ mod disk;
 mod leases;
 mod machine;
 mod management;
+pub mod mesh;
 mod network;
 mod snapshots;
 mod storm;

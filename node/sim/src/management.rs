@@ -73,6 +73,7 @@ impl<P: Ordering> World<P> {
             process: (machine.process.as_ref()).map_or(Process::Waiting, |up| Process::Running {
                 since: up.started.as_secs() as i64,
             }),
+            site: Default::default(),
             outdated: false,
             stale_token: false,
             digest: report

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 pub use admin::serve_admin;
 use anyhow::{Context, Result};
-pub use clients::{ClientApi, Clients};
+pub use clients::{ClientApi, Clients, Stream};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 pub use probes::serve_probes;
@@ -25,31 +25,34 @@ use crate::Options;
 const HANDSHAKE_DEADLINE: Duration = Duration::from_secs(10);
 const ACCEPT_RETRY_WAIT: Duration = Duration::from_millis(100);
 
+/// The peer port is up to the role.
 pub struct Listeners {
     pub client: TcpListener,
-    pub peer: TcpListener,
     pub probe: TcpListener,
     pub admin: TcpListener,
 }
 
 impl Listeners {
     pub async fn bind(options: &Options) -> Result<Self> {
-        // The IPv6 wildcard takes IPv4 too. The second is for a host without IPv6.
-        let everywhere = vec![Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()];
-        let hosts: Vec<IpAddr> = options.host.map_or(everywhere, |host| vec![host]);
-        let bind = async |port| {
-            let addresses: Vec<_> = hosts.iter().map(|host| SocketAddr::new(*host, port)).collect();
-            TcpListener::bind(&addresses[..])
-                .await
-                .with_context(|| format!("listening on port {port}"))
-        };
         Ok(Self {
-            client: bind(options.client_port).await?,
-            peer: bind(options.peer_port).await?,
-            probe: bind(options.probe_port).await?,
-            admin: bind(options.admin_port).await?,
+            client: listen(options, options.client_port).await?,
+            probe: listen(options, options.probe_port).await?,
+            admin: listen(options, options.admin_port).await?,
         })
     }
+}
+
+pub async fn listen(options: &Options, port: u16) -> Result<TcpListener> {
+    let listener = TcpListener::bind(&addresses(options, port)[..]).await;
+    listener.with_context(|| format!("listening on port {port}"))
+}
+
+/// The addresses to try in turn.
+pub fn addresses(options: &Options, port: u16) -> Vec<SocketAddr> {
+    // The IPv6 wildcard takes IPv4 too. The second is for a host without IPv6.
+    let everywhere = vec![Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()];
+    let hosts: Vec<IpAddr> = options.host.map_or(everywhere, |host| vec![host]);
+    hosts.into_iter().map(|host| SocketAddr::new(host, port)).collect()
 }
 
 /// Serves each connection in a task of its own. One past the limit is closed at once.

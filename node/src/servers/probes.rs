@@ -7,37 +7,30 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use quorate_api::Cluster;
-use quorate_services::StateMachine;
 use tokio::net::TcpListener;
 
 use super::{accept_each, serve_http};
-use crate::node::Node;
+use crate::role::Role;
 
 const CONNECTIONS_MAX: usize = 256;
 
-pub async fn serve_probes<S: StateMachine>(node: Arc<Node<S>>, listener: TcpListener) {
+pub async fn serve_probes<R: Role>(role: Arc<R>, listener: TcpListener) {
     let routes = Router::new()
         .route("/livez", get(async || "ok\n"))
-        .route("/readyz", get(readiness))
-        .route("/metrics", get(metrics))
-        .with_state(node);
+        .route("/readyz", get(readiness::<R>))
+        .route("/metrics", get(metrics::<R>))
+        .with_state(role);
     accept_each(listener, CONNECTIONS_MAX, |stream| serve_http(stream, routes.clone())).await;
 }
 
-async fn readiness<S: StateMachine>(
-    State(node): State<Arc<Node<S>>>,
-) -> (StatusCode, &'static str) {
-    let obstacle = match node.view() {
-        None => "it has no usable state\n",
-        Some(view) if view.is_stopping => "it is stopping\n",
-        Some(view) if !view.membership.is_voter(node.me()) => "it has no vote\n",
-        Some(view) if !view.status.caught_up => "it has not caught up\n",
-        Some(_) => return (StatusCode::OK, "ok\n"),
-    };
-    (StatusCode::SERVICE_UNAVAILABLE, obstacle)
+async fn readiness<R: Role>(State(role): State<Arc<R>>) -> (StatusCode, String) {
+    match role.obstacle().await {
+        Some(obstacle) => (StatusCode::SERVICE_UNAVAILABLE, format!("{obstacle}\n")),
+        None => (StatusCode::OK, "ok\n".into()),
+    }
 }
 
-async fn metrics<S: StateMachine>(State(node): State<Arc<Node<S>>>) -> Response {
-    ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], node.metrics().await).into_response()
+async fn metrics<R: Role>(State(role): State<Arc<R>>) -> Response {
+    let text = role.render_metrics().await.expect("the metrics are well formed");
+    ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response()
 }

@@ -147,7 +147,7 @@ fn examine(seat: &Seat, member: Option<&Member>, membership: Option<&Membership>
     let is_member = member.is_some_and(|member| member.incarnation == report.incarnation);
     let is_voter = member.is_some_and(|member| member.voter);
     match &report.phase {
-        Phase::Loading | Phase::Stopping => Finding::Unseen,
+        Phase::Loading | Phase::Stopping | Phase::Watching(_) => Finding::Unseen,
         Phase::Foreign { detail } => Finding::Foreign(detail.clone()),
         Phase::Damaged { medium, detail } => Finding::Damaged(*medium, detail.clone()),
         _ if member.is_some() && !is_member => Finding::LostDisk,

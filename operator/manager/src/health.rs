@@ -1,7 +1,10 @@
 //! What to tell people.
 
+use quorate_admin::mesh::Cut;
 use quorate_admin::{Incarnation, Verdict};
+use serde::{Deserialize, Serialize};
 
+use crate::Site;
 use crate::diagnosis::{Case, Cluster, Finding};
 use crate::steps::Next;
 
@@ -12,9 +15,10 @@ pub struct Health {
     pub available: Condition,
     /// Every member is healthy and as the spec says.
     pub ready: Condition,
-    /// Digests agree.
-    pub consistent: Condition,
+    /// Digests agree. A mesh has none.
+    pub consistent: Option<Condition>,
     pub members: Vec<MemberHealth>,
+    pub cuts: Vec<Cut>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,6 +35,50 @@ pub struct MemberHealth {
     pub incarnation: Option<Incarnation>,
     pub state: MemberState,
     pub leader: bool,
+    pub site: Site,
+    /// In a mesh, while its peers suspect it.
+    pub suspicion: Option<Cause>,
+    /// In a mesh, its last incarnation, if that ended without leaving.
+    pub crashed: Option<Incarnation>,
+}
+
+/// Why the peers of a member do not hear it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    Unknown,
+    Crashed,
+    Hung,
+    Network,
+    NodeDown,
+    NodeDrained,
+}
+
+impl MemberHealth {
+    pub(crate) fn describe(&self) -> String {
+        whereabouts(self.site.pod.as_ref().unwrap_or(&self.name), self.site.node.as_deref())
+    }
+}
+
+/// How messages name a member.
+pub fn whereabouts(pod: &str, node: Option<&str>) -> String {
+    match node {
+        Some(node) if node == pod => format!("the member on node {node}"),
+        Some(node) => format!("pod {pod} on node {node}"),
+        None => pod.into(),
+    }
+}
+
+impl Cause {
+    pub fn explain(self) -> &'static str {
+        match self {
+            Self::Unknown => "the cause is not known yet",
+            Self::Crashed => "its process has ended",
+            Self::Hung => "its process hangs",
+            Self::Network => "it is running, so the fault is in the network",
+            Self::NodeDown => "its node is down",
+            Self::NodeDrained => "its node was cordoned, and has probably been turned off",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +89,11 @@ pub enum MemberState {
     Faulty,
 }
 
-fn condition(holds: bool, reason: &'static str, message: impl Into<String>) -> Condition {
+pub(crate) fn condition(
+    holds: bool,
+    reason: &'static str,
+    message: impl Into<String>,
+) -> Condition {
     Condition { holds: Some(holds), reason, message: message.into() }
 }
 
@@ -53,10 +105,14 @@ pub(crate) fn assess(cluster: &Cluster, next: &Next) -> Health {
             .or(case.report().map(|report| report.incarnation)),
         state: state_of(case),
         leader: leader == Some(case.name()),
+        site: case.seat.site.clone(),
+        suspicion: None,
+        crashed: None,
     };
     let (available, consistent) = (available(cluster), consistent(cluster));
     let ready = ready(cluster, next, &available, &consistent);
-    Health { available, ready, consistent, members: cluster.cases.iter().map(member).collect() }
+    let members = cluster.cases.iter().map(member).collect();
+    Health { available, ready, consistent: Some(consistent), members, cuts: Vec::new() }
 }
 
 fn state_of(case: &Case) -> MemberState {

@@ -1,16 +1,19 @@
 //! The replica manager: observation in, next step out.
 //!
-//! [`plan`] is a pure function. It keeps nothing between calls but the [`Record`], which its caller
-//! stores before acting, and every step is safe to repeat. So its host may die at any point.
+//! [`plan`] and [`plan_mesh`] are pure functions. They keep nothing between calls but the
+//! [`Record`], which their caller stores before acting, and every step is safe to repeat. So their
+//! host may die at any point.
 
 mod diagnosis;
 mod health;
+mod mesh;
 mod observation;
 mod record;
 mod steps;
 
-pub use health::{Condition, Health, MemberHealth, MemberState};
-pub use observation::{Observation, Process, Seat};
+pub use health::{Cause, Condition, Health, MemberHealth, MemberState, whereabouts};
+pub use mesh::plan_mesh;
+pub use observation::{Container, Goal, Observation, Process, Seat, Site};
 pub use record::Record;
 pub use steps::{Action, Step};
 

@@ -1,15 +1,24 @@
 //! Everything that the manager knows.
 
+use quorate_admin::detector::Timing;
 use quorate_admin::{Report, Settings, Verdict};
 
 use crate::Record;
 
+/// What a spec asks of its members.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Goal {
+    Replicate(Settings),
+    Watch { timing: Timing, autodiscovery: bool },
+}
+
+/// `S` is what the members should have: a store's settings, or the digest of a mesh's roster.
 #[derive(Clone, Debug)]
-pub struct Observation {
+pub struct Observation<S = Settings> {
     /// Seconds since the Unix epoch. Time paces repairs and never decides their safety.
     pub now: i64,
     pub paused: bool,
-    pub settings: Settings,
+    pub settings: S,
     pub record: Record,
     pub seats: Vec<Seat>,
 }
@@ -21,6 +30,7 @@ pub struct Seat {
     /// `host:port` at which peers find it.
     pub address: String,
     pub process: Process,
+    pub site: Site,
     /// It was started from an earlier spec.
     pub outdated: bool,
     /// It holds a token that has been replaced, so it cannot be certified until it restarts.
@@ -38,4 +48,23 @@ pub enum Process {
     Waiting,
     /// Running since then, in seconds since the Unix epoch.
     Running { since: i64 },
+}
+
+/// What Kubernetes knows of a seat. Local processes have the default.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Site {
+    pub pod: Option<String>,
+    pub node: Option<String>,
+    pub is_node_down: bool,
+    pub is_node_cordoned: bool,
+    pub container: Option<Container>,
+}
+
+/// As the kubelet sees it, from the same node, so that the network has no part in it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Container {
+    Unstarted,
+    Exited,
+    Unready,
+    Ready,
 }

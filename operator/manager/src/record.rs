@@ -70,6 +70,10 @@ impl Record {
         }
     }
 
+    pub(crate) fn forget_all_but(&mut self, is_seat: impl Fn(&str) -> bool) {
+        self.restarts.retain(|name, _| is_seat(name));
+    }
+
     pub(crate) fn forgive_all(&mut self) {
         self.restarts.clear();
         self.rebuilds.clear();

@@ -30,6 +30,7 @@ impl Scene {
             caught_up: true,
             digests: vec![],
             silent: vec![],
+            links: vec![],
             rules_version_max: 1,
             settings: Some(SETTINGS),
             usage: Usage::default(),
@@ -38,6 +39,7 @@ impl Scene {
             name: founder.name.clone(),
             address: "".into(),
             process: Process::Running { since: 0 },
+            site: Default::default(),
             outdated: false,
             stale_token: false,
             digest: Verdict::Agrees,
@@ -171,7 +173,7 @@ fn nothing_is_revoked_without_a_healthy_quorum_that_agrees() {
     scene.lose_disk(2);
     scene.0.seats[1].digest = Verdict::Disputed;
     assert_eq!(scene.step(), "nothing");
-    assert_eq!(plan(&scene.0).health.consistent.reason, "NoAgreedDigest");
+    assert_eq!(plan(&scene.0).health.consistent.unwrap().reason, "NoAgreedDigest");
 }
 
 #[test]

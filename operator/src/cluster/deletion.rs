@@ -17,7 +17,7 @@ const FINALIZER: &str = "quorate.dev/delete-data";
 const POLL_WHILE_DELETING: Duration = Duration::from_secs(2);
 
 fn wants_data_deleted(resource: &impl Kind) -> bool {
-    resource.common().storage.when_deleted == WhenDeleted::Delete
+    resource.stateful().is_some_and(|spec| spec.storage.when_deleted == WhenDeleted::Delete)
 }
 
 impl<K: Kind> Cluster<'_, K> {

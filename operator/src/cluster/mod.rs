@@ -1,9 +1,11 @@
 //! One pass over one resource, of any kind.
 
 mod deletion;
+mod every_node;
 mod identity;
 mod owned;
 mod platform;
+mod pods;
 mod seats;
 mod secrets;
 mod status;
@@ -11,7 +13,8 @@ mod status;
 use std::time::Duration;
 
 use kube::runtime::events::EventType;
-use quorate_crds::{Kind, Status, next_status};
+use quorate_crds::{Kind, Placement, Status, next_status};
+use quorate_manager::Goal;
 use quorate_supervisor::{Desired, Identity, supervise};
 
 use crate::Operator;
@@ -55,11 +58,13 @@ impl<K: Kind> Cluster<'_, K> {
         let seats = self.ensure_seats(&identity, &tokens, &mut problems).await?;
         problems.extend(self.release_stuck_pods(&seats).await.err());
 
-        let mut settings = self.resource.settings();
-        settings.quota_bytes = seats::quota_bytes(self.resource.common(), &seats);
+        let mut goal = self.resource.goal();
+        if let (Goal::Replicate(settings), Some(spec)) = (&mut goal, self.resource.stateful()) {
+            settings.quota_bytes = seats::quota_bytes(spec, &seats);
+        }
         let desired = Desired {
             paused: self.resource.common().paused,
-            settings,
+            goal,
             exposure: self
                 .manifests()
                 .exposure(&Vec::from_iter(seats.iter().map(|seat| &*seat.name))),
@@ -74,8 +79,13 @@ impl<K: Kind> Cluster<'_, K> {
 
         outcome.health.ready = status::readiness(outcome.health.ready, &seats, problems)?;
         let mut status = next_status(self.resource, &outcome.health, self.resource.status());
-        status.set_quota(settings.quota_bytes);
-        status.set_condition(Status::SPREAD, &status::spread(&self.resource.roles(), &seats));
+        if let Goal::Replicate(settings) = goal {
+            status.set_quota(settings.quota_bytes);
+        }
+        let roles = self.resource.roles();
+        if roles.iter().all(|role| role.placement == Placement::Replicas) {
+            status.set_condition(Status::SPREAD, &status::spread(&roles, &seats));
+        }
         Ok((status, outcome.again_in))
     }
 
@@ -86,7 +96,10 @@ impl<K: Kind> Cluster<'_, K> {
         for service in [manifests.peer_service(), manifests.client_service()] {
             problems.extend(self.ensure(&caches.services, service).await.err());
         }
-        for role in self.resource.roles() {
+        // A drain leaves the pods of a DaemonSet alone.
+        for role in
+            self.resource.roles().into_iter().filter(|it| it.placement == Placement::Replicas)
+        {
             let budget = manifests.disruption_budget(&role);
             problems.extend(self.ensure(&caches.budgets, budget).await.err());
         }
@@ -97,6 +110,10 @@ impl<K: Kind> Cluster<'_, K> {
 
     fn manifests(&self) -> Manifests<'_, K> {
         Manifests { resource: self.resource, options: &self.operator.options }
+    }
+
+    fn image(&self) -> &str {
+        self.resource.common().image.as_deref().unwrap_or(self.default_image())
     }
 
     /// The operator's image at the first pass, kept in the status from then on.

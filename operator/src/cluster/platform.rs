@@ -1,15 +1,15 @@
 //! The replica manager's steps, carried out on pods and claims.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::{Pod, Secret};
-use quorate_crds::{Kind, ports};
+use quorate_crds::Kind;
 use quorate_supervisor::{Identity, Platform, Stream};
 use tokio::net::TcpStream;
 
 use super::Cluster;
+use super::pods::address_of;
 use super::seats::{Objects, Seat};
 use super::secrets::Tokens;
 
@@ -31,9 +31,8 @@ impl<K: Kind> Platform for Kubernetes<'_, K> {
 
     /// By address, since DNS lags behind a new pod. The certificate tells who answered.
     async fn dial_admin(&self, seat: &Seat) -> Result<impl Stream> {
-        let address = pod_of(seat)?.status.as_ref().and_then(|status| status.pod_ip.as_ref());
-        let address: IpAddr = address.context("its pod has no address yet")?.parse()?;
-        let stream = TcpStream::connect((address, ports::ADMIN)).await?;
+        let address = address_of(pod_of(seat)?).context("its pod has no address yet")?;
+        let stream = TcpStream::connect((address, self.cluster.resource.ports().admin)).await?;
         stream.set_nodelay(true)?;
         Ok(stream)
     }
@@ -54,9 +53,9 @@ impl<K: Kind> Platform for Kubernetes<'_, K> {
         let claim = seat.handle.claim.as_deref();
         let claim = seat.handle.role.has_disk.then(|| claim.context("its claim is not ours"));
         let claim = claim.transpose()?;
-        let mut by_pod = self.tokens.by_pod.clone();
-        by_pod.insert(seat.name.clone(), token);
-        self.cluster.store_tokens(Some(self.tokens.secret.clone()), &by_pod).await?;
+        let mut by_holder = self.tokens.by_holder.clone();
+        by_holder.insert(seat.name.clone(), token);
+        self.cluster.store_tokens(Some(self.tokens.secret.clone()), &by_holder).await?;
         if let Some(claim) = claim {
             self.cluster.operator.caches.claims.delete(claim, None).await?;
         }

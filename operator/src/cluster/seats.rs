@@ -1,18 +1,19 @@
 //! StatefulSets, and the pod and claim in each of their seats.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::{ContainerStatus, PersistentVolumeClaim, Pod};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use kube::ResourceExt;
 use kube::runtime::events::EventType;
-use quorate_crds::{CommonSpec, Kind, Quantity, Role, names};
-use quorate_manager::Process;
+use quorate_crds::{ClientApi, Kind, Placement, Quantity, Role, StatefulSpec, names};
+use quorate_manager::Site;
 use quorate_supervisor::{Identity, Instance};
 
 use super::Cluster;
-use super::owned::controller_of;
 use super::platform::RESTART_GRACE_SECONDS;
+use super::pods::{address_of, belongs_to, container, is_pending, node_of, process};
 use super::secrets::Tokens;
 use crate::cache::is_terminating;
 use crate::problem::Problem;
@@ -26,8 +27,9 @@ pub(super) struct Objects {
     pub role: Role,
     pub pod: Option<Arc<Pod>>,
     pub claim: Option<Arc<PersistentVolumeClaim>>,
-    /// The StatefulSet's controller has seen its latest spec, so `outdated` is to be trusted.
-    pub is_settled: bool,
+    /// What a pod made now would have as its revision. `None` until the workload's
+    /// controller has seen its latest spec, since it would replace a pod from the old template.
+    pub revision: Option<String>,
 }
 
 impl<K: Kind> Cluster<'_, K> {
@@ -37,14 +39,21 @@ impl<K: Kind> Cluster<'_, K> {
         tokens: &Tokens,
         problems: &mut Vec<Problem>,
     ) -> Result<Vec<Seat>, Problem> {
-        let image = self.resource.common().image.as_deref().unwrap_or(self.default_image());
         let sets = &self.operator.caches.stateful_sets;
         let mut seats = Vec::new();
         for role in self.resource.roles() {
+            if role.placement == Placement::EveryNode {
+                seats.extend(self.ensure_seats_on_every_node(role, identity, tokens).await?);
+                continue;
+            }
             let pods = self.resource.seats(&role, &identity.record.founders);
-            let live = self.find_owned(sets, &names::stateful_set(&self.name, role.name)).await?;
-            let manifest =
-                self.manifests().stateful_set(&role, pods.len(), &identity.cluster_id, image);
+            let live = self.find_owned(sets, &names::workload(&self.name, role.name)).await?;
+            let manifest = self.manifests().stateful_set(
+                &role,
+                pods.len(),
+                &identity.cluster_id,
+                self.image(),
+            );
             let updated = async {
                 // A StatefulSet mounts whatever has its claims' names, so look before making one.
                 if role.has_disk {
@@ -59,7 +68,7 @@ impl<K: Kind> Cluster<'_, K> {
                 }
                 (set, _) => set?,
             };
-            seats.extend(pods.into_iter().map(|pod| self.seat(role, &set, pod, tokens)));
+            seats.extend(pods.into_iter().map(|pod| self.seat_in_set(role, &set, pod, tokens)));
         }
         Ok(seats)
     }
@@ -81,29 +90,58 @@ impl<K: Kind> Cluster<'_, K> {
         Ok(())
     }
 
-    fn seat(&self, role: Role, set: &StatefulSet, name: String, tokens: &Tokens) -> Seat {
+    fn seat_in_set(&self, role: Role, set: &StatefulSet, name: String, tokens: &Tokens) -> Seat {
         let caches = &self.operator.caches;
-        let is_of_set = |pod: &Arc<Pod>| {
-            controller_of(&**pod).is_some_and(|owner| Some(&owner.uid) == set.metadata.uid.as_ref())
-        };
-        let pod = caches.pods.get(&self.namespace, &name).filter(is_of_set);
+        let pod = caches.pods.get(&self.namespace, &name).filter(|pod| belongs_to(pod, set));
         let claim = caches.claims.get(&self.namespace, &names::claim(&name));
         let claim = claim.filter(|claim| self.has_our_labels(&**claim));
-        // Until the controller has seen the spec, it would replace a pod from the old template.
         let status =
             set.status.as_ref().filter(|it| it.observed_generation == set.metadata.generation);
-        let revision = status.and_then(|status| status.update_revision.as_ref());
+        let revision = status.and_then(|status| status.update_revision.clone());
+        let node = pod.as_deref().and_then(node_of).map(String::from);
+        self.seat(
+            name,
+            node.as_deref(),
+            Objects { role, pod, claim, revision },
+            REVISION_LABEL,
+            tokens,
+        )
+    }
+
+    pub(super) fn seat(
+        &self,
+        name: String,
+        node: Option<&str>,
+        objects: Objects,
+        revision_label: &str,
+        tokens: &Tokens,
+    ) -> Seat {
+        let pod = objects.pod.as_deref();
         // A pod keeps the token that it started with, and needs the current one to be certified.
-        let outdated = (pod.as_ref().zip(revision)).is_some_and(|(pod, revision)| {
-            pod.labels().get(REVISION_LABEL) != Some(revision)
+        let outdated = pod.zip(objects.revision.as_ref()).is_some_and(|(pod, revision)| {
+            pod.labels().get(revision_label) != Some(revision)
                 || pod.creation_timestamp() < tokens.secret.creation_timestamp()
         });
+        // A mesh must not depend on DNS, which is among the things that fail with a node.
+        let peer_address = if K::CLIENT_API == ClientApi::Mesh {
+            let address = |ip| SocketAddr::new(ip, self.resource.ports().peer).to_string();
+            pod.and_then(address_of).map(address).unwrap_or_default()
+        } else {
+            self.manifests().peer_address(&name)
+        };
+        let token_holder = objects.role.token_holder(&name).to_owned();
         Instance {
-            peer_address: self.manifests().peer_address(&name),
-            process: process(pod.as_deref()),
+            peer_address,
+            process: process(pod),
+            site: Site {
+                pod: pod.map(ResourceExt::name_any),
+                container: pod.map(container),
+                ..self.operator.nodes.site(node)
+            },
             outdated,
-            token: tokens.by_pod.get(&name).cloned().unwrap_or_default(),
-            handle: Objects { role, pod, claim, is_settled: revision.is_some() },
+            token: tokens.by_holder.get(&token_holder).cloned().unwrap_or_default(),
+            token_holder,
+            handle: objects,
             name,
         }
     }
@@ -135,25 +173,9 @@ impl<K: Kind> Cluster<'_, K> {
     }
 }
 
-fn is_pending(pod: &Pod) -> bool {
-    let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
-    phase == Some("Pending") && !is_terminating(pod)
-}
-
-pub(super) fn container_status(pod: &Pod) -> Option<&ContainerStatus> {
-    pod.status.as_ref()?.container_statuses.as_ref()?.iter().find(|it| it.name == names::CONTAINER)
-}
-
-fn process(pod: Option<&Pod>) -> Process {
-    let Some(pod) = pod.filter(|pod| !is_terminating(*pod)) else { return Process::Absent };
-    let running = container_status(pod).and_then(|it| it.state.as_ref()?.running.as_ref());
-    let started = running.and_then(|running| running.started_at.as_ref());
-    started.map_or(Process::Waiting, |time| Process::Running { since: time.0.as_second() })
-}
-
 /// What the smallest member can hold. A pod keeps its old limit until it restarts, and a claim
 /// from an earlier resource of this name keeps its old size.
-pub(super) fn quota_bytes(spec: &CommonSpec, seats: &[Seat]) -> u64 {
+pub(super) fn quota_bytes(spec: &StatefulSpec, seats: &[Seat]) -> u64 {
     let limits = seats.iter().filter_map(|seat| {
         let mut containers = seat.handle.pod.as_ref()?.spec.as_ref()?.containers.iter();
         let node = containers.find(|container| container.name == names::CONTAINER)?;
@@ -164,6 +186,6 @@ pub(super) fn quota_bytes(spec: &CommonSpec, seats: &[Seat]) -> u64 {
         resources.requests.as_ref()?.get("storage")?.0.parse().ok()
     });
     let lesser = |bytes: u64, other: Quantity| bytes.min(other.value());
-    let memory = limits.fold(spec.resources.memory_limit().value(), lesser);
+    let memory = limits.fold(spec.memory_limit(), lesser);
     quorate_crds::quota_bytes(memory, sizes.fold(spec.storage.size.value(), lesser))
 }

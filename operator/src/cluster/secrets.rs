@@ -1,6 +1,6 @@
 //! The Secrets that are issued from the identity, and so can always be issued again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Secret;
@@ -12,10 +12,10 @@ use super::Cluster;
 use crate::manifests::secret_data;
 use crate::problem::Problem;
 
-/// One token for each pod, by its name.
+/// One token for each pod that has a disk, and one for each role that has none.
 pub(super) struct Tokens {
     pub secret: Arc<Secret>,
-    pub by_pod: BTreeMap<String, String>,
+    pub by_holder: BTreeMap<String, String>,
 }
 
 pub(super) fn entry(secret: &Secret, key: &str) -> Option<String> {
@@ -26,24 +26,26 @@ impl<K: Kind> Cluster<'_, K> {
     pub(super) async fn ensure_tokens(&self, identity: &Identity) -> Result<Tokens, Problem> {
         let name = names::token_secret(&self.name);
         let live = self.find_owned(&self.operator.caches.secrets, &name).await?;
-        let mut by_pod = BTreeMap::new();
+        let mut by_holder = BTreeMap::new();
         for role in self.resource.roles() {
-            for pod in self.resource.seats(&role, &identity.record.founders) {
-                let kept = live.as_ref().and_then(|secret| entry(secret, &pod));
+            let seats = self.resource.seats(&role, &identity.record.founders);
+            for holder in BTreeSet::from_iter(seats.iter().map(|seat| role.token_holder(seat))) {
+                let kept = live.as_ref().and_then(|secret| entry(secret, holder));
                 let kept = kept.filter(|token| identity.has_issued_token(token));
-                let token = kept.map_or_else(|| identity.issue_token(&pod), Ok)?;
-                by_pod.insert(pod, token);
+                let token =
+                    kept.map_or_else(|| identity.issue_token(holder, !role.has_disk), Ok)?;
+                by_holder.insert(holder.into(), token);
             }
         }
-        Ok(Tokens { secret: self.store_tokens(live, &by_pod).await?, by_pod })
+        Ok(Tokens { secret: self.store_tokens(live, &by_holder).await?, by_holder })
     }
 
     pub(super) async fn store_tokens(
         &self,
         live: Option<Arc<Secret>>,
-        by_pod: &BTreeMap<String, String>,
+        by_holder: &BTreeMap<String, String>,
     ) -> Result<Arc<Secret>, Problem> {
-        let data = secret_data(by_pod.iter().map(|(pod, token)| (&**pod, &**token)));
+        let data = secret_data(by_holder.iter().map(|(pod, token)| (&**pod, &**token)));
         let manifest = self.manifests().secret(&names::token_secret(&self.name), "Opaque", data);
         self.update(&self.operator.caches.secrets, live, manifest).await
     }

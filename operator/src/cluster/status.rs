@@ -7,20 +7,32 @@ use k8s_openapi::api::core::v1::{Pod, PodCondition};
 use kube::ResourceExt;
 use kube::api::PostParams;
 use kube::runtime::events::EventType;
-use quorate_crds::{Kind, Role, Status, names};
+use quorate_crds::{Kind, Notice, Role, Status, names};
 use quorate_manager::Condition;
 use serde_json::json;
 
 use super::Cluster;
-use super::seats::{Seat, container_status};
+use super::pods::{container_status, node_of};
+use super::seats::Seat;
 use crate::cache::is_terminating;
 use crate::problem::Problem;
 
 /// A pod that outstays its grace period by this long is on a node that does not answer.
 const TERMINATION_OVERDUE: SignedDuration = SignedDuration::from_secs(30);
 /// Reasons that are part of ordinary life, or whose cause gets an Event of its own.
-const QUIET_REASONS: [&str; 6] =
-    ["AwaitingDeletion", "Founding", "MembersUnhealthy", "NotCompared", "PodsNotReady", "Updating"];
+const QUIET_REASONS: [&str; 9] = [
+    "AwaitingDeletion",
+    "Founding",
+    "LinksCut",
+    "MembersSuspected",
+    "MembersUnhealthy",
+    "NotCompared",
+    "PodsNotReady",
+    "Starting",
+    "Updating",
+];
+/// A message has the hints of this many pods.
+const HINTS_MAX: usize = 5;
 
 impl<K: Kind> Cluster<'_, K> {
     /// The status of a resource whose members could not be looked at.
@@ -29,8 +41,11 @@ impl<K: Kind> Cluster<'_, K> {
         let observed_generation = self.resource.meta().generation;
         let mut status = Status { observed_generation, members: vec![], healthy: None, ..previous };
         let unknown = Condition { holds: None, reason, message: "see Ready".into() };
-        for name in [Status::AVAILABLE, Status::CONSISTENT, Status::SPREAD] {
-            status.set_condition(name, &unknown);
+        status.set_condition(Status::AVAILABLE, &unknown);
+        for name in [Status::CONSISTENT, Status::SPREAD] {
+            if status.condition(name).is_some() {
+                status.set_condition(name, &unknown);
+            }
         }
         status.set_condition(Status::READY, &fails(reason, message));
         status
@@ -52,6 +67,10 @@ impl<K: Kind> Cluster<'_, K> {
         let (api, params) = (self.resources.api(&self.namespace), PostParams::default());
         let request = api.replace_subresource("status", &self.name, &params, &body);
         self.resources.write(&self.namespace, &self.name, request).await?;
+        for Notice { is_warning, reason, message } in status.notices_since(&previous) {
+            let type_ = if is_warning { EventType::Warning } else { EventType::Normal };
+            self.announce(type_, reason, &message).await;
+        }
         for (reason, (type_, message)) in news(&previous, &status) {
             self.announce(type_, reason, message).await;
         }
@@ -96,7 +115,11 @@ pub(super) fn readiness(
     }
     if members.holds != Some(true) {
         let hints = seats.iter().filter_map(|seat| why_not_running(seat.handle.pod.as_ref()?));
-        members.message = [members.message].into_iter().chain(hints).collect::<Vec<_>>().join("; ");
+        members.message = [members.message]
+            .into_iter()
+            .chain(hints.take(HINTS_MAX))
+            .collect::<Vec<_>>()
+            .join("; ");
         return Ok(members);
     }
     let first = |test: fn(&Seat) -> bool| seats.iter().find(|seat| test(seat)).map(|it| &it.name);
@@ -107,10 +130,10 @@ pub(super) fn readiness(
             names::claim(pod)
         );
         fails("ClaimDeleted", message)
-    } else if first(|seat| !seat.handle.is_settled).is_some() {
-        fails("Updating", "the StatefulSet has not taken up the changed spec yet")
+    } else if first(|seat| seat.handle.revision.is_none()).is_some() {
+        fails("Updating", "Kubernetes has not taken up the changed spec yet")
     } else if let Some(pod) = first(|seat| !seat.handle.pod.as_deref().is_some_and(is_ready)) {
-        fails("PodsNotReady", format!("pod {pod} is not Ready yet"))
+        fails("PodsNotReady", format!("the pod of {pod} is not Ready yet"))
     } else {
         members
     })
@@ -122,10 +145,6 @@ fn pod_condition<'a>(pod: &'a Pod, name: &str) -> Option<&'a PodCondition> {
 
 fn is_ready(pod: &Pod) -> bool {
     pod_condition(pod, "Ready").is_some_and(|condition| condition.status == "True")
-}
-
-fn node_of(pod: &Pod) -> Option<&str> {
-    pod.spec.as_ref()?.node_name.as_deref()
 }
 
 /// Only what will not pass by itself.
@@ -176,13 +195,13 @@ fn crowding(role: &Role, nodes: &[Option<&str>]) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use quorate_crds::Quorum;
+    use quorate_crds::PaxosStore;
 
     use super::*;
 
     #[test]
     fn a_node_is_crowded_once_its_loss_would_take_the_quorum() {
-        let role = Role { name: "store", replicas: 3, has_disk: true, quorum: Quorum::Majority };
+        let role = PaxosStore::new("kv", Default::default()).roles()[0];
         let is_crowded = |nodes: &str| {
             let nodes: Vec<_> = nodes.split(' ').map(|it| (it != "-").then_some(it)).collect();
             crowding(&role, &nodes).is_some()

@@ -11,6 +11,7 @@ use quorate_crds::{Kind, names};
 use serde_json::{Value, json};
 
 use crate::Options;
+pub use workload::TEMPLATE_LABEL;
 
 pub type Labels = BTreeMap<String, String>;
 

@@ -2,10 +2,13 @@
 
 use kube::ResourceExt;
 use quorate_admin::Exposure;
-use quorate_crds::{Kind, names, ports};
+use quorate_crds::{ClientApi, Kind, names};
 use serde_json::{Value, json};
 
 use super::Manifests;
+
+/// Its name, number and protocol.
+type Port = (&'static str, u16, &'static str);
 
 impl<K: Kind> Manifests<'_, K> {
     pub fn client_service(&self) -> Value {
@@ -13,7 +16,7 @@ impl<K: Kind> Manifests<'_, K> {
             "metadata": self.metadata(&self.resource.name_any(), self.role_labels(K::CLIENT_ROLE)),
             "spec": {
                 "selector": self.role_labels(K::CLIENT_ROLE),
-                "ports": [port("client", K::CLIENT_PORT)],
+                "ports": [service_port(("client", K::CLIENT_API.port(), "TCP"))],
             },
         })
     }
@@ -26,11 +29,7 @@ impl<K: Kind> Manifests<'_, K> {
                 // Members must find each other before any of them can be ready.
                 "publishNotReadyAddresses": true,
                 "selector": self.labels(),
-                "ports": [
-                    port("client", K::CLIENT_PORT),
-                    port("peer", ports::PEER),
-                    port("probe", ports::PROBE),
-                ],
+                "ports": self.ports()[..3].iter().copied().map(service_port).collect::<Value>(),
             },
         })
     }
@@ -38,20 +37,34 @@ impl<K: Kind> Manifests<'_, K> {
     /// The final dot spares the resolver its search list.
     pub fn peer_address(&self, pod: &str) -> String {
         let [.., full] = self.spellings(format!("{pod}.{}", self.peer_service_name()));
-        format!("{full}.:{}", ports::PEER)
+        format!("{full}.:{}", self.resource.ports().peer)
+    }
+
+    /// The admin port is last.
+    pub(super) fn ports(&self) -> [Port; 4] {
+        let ports = self.resource.ports();
+        let peer = if K::CLIENT_API == ClientApi::Mesh { "UDP" } else { "TCP" };
+        [
+            ("client", ports.client, "TCP"),
+            ("peer", ports.peer, peer),
+            ("probe", ports.probe, "TCP"),
+            ("admin", ports.admin, "TCP"),
+        ]
     }
 
     /// It has every name by which a client may know a member, a port-forward's included.
     pub fn exposure(&self, pods: &[&str]) -> Exposure {
         let host = |pod: &&str| format!("{pod}.{}", self.peer_service_name());
-        let hosts = [self.resource.name_any()].into_iter().chain(pods.iter().map(host));
+        // A wildcard lets a mesh grow without new certificates.
+        let named = if self.resource.stateful().is_some() { pods } else { &["*"] };
+        let hosts = [self.resource.name_any()].into_iter().chain(named.iter().map(host));
         let loopback = ["localhost", "127.0.0.1", "::1"].map(String::from);
         let names = hosts.flat_map(|host| self.spellings(host)).chain(loopback).collect();
         let addresses = pods.iter().map(|pod| {
             let [.., full] = self.spellings(host(pod));
-            (pod.to_string(), format!("{full}:{}", K::CLIENT_PORT))
+            (pod.to_string(), format!("{full}:{}", self.resource.ports().client))
         });
-        self.resource.common().exposure(names, addresses)
+        self.resource.exposure(names, addresses)
     }
 
     pub(super) fn peer_service_name(&self) -> String {
@@ -67,9 +80,10 @@ impl<K: Kind> Manifests<'_, K> {
     }
 }
 
-/// It is declared as plain TCP so that a service mesh does not try to parse it.
-fn port(name: &str, port: u16) -> Value {
-    json!({"name": name, "port": port, "targetPort": name, "protocol": "TCP", "appProtocol": "tcp"})
+/// Plain TCP is declared as such, so that a service mesh does not try to parse it.
+fn service_port((name, port, protocol): Port) -> Value {
+    let application = (protocol == "TCP").then_some("tcp");
+    json!({"name": name, "port": port, "targetPort": name, "protocol": protocol, "appProtocol": application})
 }
 
 #[cfg(test)]

@@ -1,26 +1,29 @@
-//! A role's StatefulSet and disruption budget.
+//! A role's StatefulSet or DaemonSet, and its disruption budget.
 //!
 //! Any change to the pod template restarts every member of every resource when the operator is
 //! upgraded, so make few.
 
 use kube::ResourceExt;
-use quorate_crds::{Kind, Role, names, ports};
+use quorate_crds::{Kind, Placement, Role, names};
 use quorate_supervisor::Launch;
 use serde_json::{Value, json};
 
 use super::{Manifests, keep_annotations};
+use crate::nodes::LINUX;
 
+/// A DaemonSet does not say which of its pods are outdated, so they carry their template's hash.
+pub const TEMPLATE_LABEL: &str = "quorate.dev/template";
 const DATA_DIR: &str = "/data";
 const TOKEN_FILE: &str = "/etc/quorate/token";
 const TOKEN_VOLUME: &str = "token";
-const POD_NAME: &str = "$(POD_NAME)";
+const MEMBER_NAME: &str = "$(MEMBER_NAME)";
 /// Ample for handing over the leadership and draining.
 const TERMINATION_SECONDS: u32 = 10;
 
 impl<K: Kind> Manifests<'_, K> {
     pub fn stateful_set(&self, role: &Role, size: usize, cluster_id: &str, image: &str) -> Value {
         let labels = self.role_labels(role.name);
-        let claims: Vec<Value> = role.has_disk.then(|| self.claim(role)).into_iter().collect();
+        let claims = self.claim(role).map(|claim| [claim]);
         json!({
             "metadata": self.metadata(&self.set_name(role), labels.clone()),
             "spec": {
@@ -37,9 +40,24 @@ impl<K: Kind> Manifests<'_, K> {
                 "selector": {"matchLabels": labels},
                 "template": {
                     "metadata": {"labels": labels},
-                    "spec": self.pod(role, self.container(role, cluster_id, image)),
+                    "spec": self.pod(role, cluster_id, image),
                 },
                 "volumeClaimTemplates": claims,
+            },
+        })
+    }
+
+    pub fn daemon_set(&self, role: &Role, cluster_id: &str, image: &str) -> Value {
+        let (labels, pod) = (self.role_labels(role.name), self.pod(role, cluster_id, image));
+        let mut pod_labels = labels.clone();
+        let hash = blake3::hash(pod.to_string().as_bytes()).to_hex();
+        pod_labels.insert(TEMPLATE_LABEL.into(), hash[..16].into());
+        json!({
+            "metadata": self.metadata(&self.set_name(role), labels.clone()),
+            "spec": {
+                "updateStrategy": {"type": "OnDelete"},
+                "selector": {"matchLabels": labels},
+                "template": {"metadata": {"labels": pod_labels}, "spec": pod},
             },
         })
     }
@@ -58,12 +76,12 @@ impl<K: Kind> Manifests<'_, K> {
     }
 
     fn set_name(&self, role: &Role) -> String {
-        names::stateful_set(&self.resource.name_any(), role.name)
+        names::workload(&self.resource.name_any(), role.name)
     }
 
-    fn claim(&self, role: &Role) -> Value {
-        let storage = &self.resource.common().storage;
-        json!({
+    fn claim(&self, role: &Role) -> Option<Value> {
+        let storage = &self.resource.stateful().filter(|_| role.has_disk)?.storage;
+        Some(json!({
             "apiVersion": "v1",
             "kind": "PersistentVolumeClaim",
             "metadata": {
@@ -76,13 +94,12 @@ impl<K: Kind> Manifests<'_, K> {
                 "storageClassName": storage.storage_class_name,
                 "resources": {"requests": {"storage": storage.size}},
             },
-        })
+        }))
     }
 
-    fn pod(&self, role: &Role, container: Value) -> Value {
-        let peers = json!({"matchLabels": self.role_labels(role.name)});
+    fn pod(&self, role: &Role, cluster_id: &str, image: &str) -> Value {
         let tokens = names::token_secret(&self.resource.name_any());
-        json!({
+        let mut pod = json!({
             "automountServiceAccountToken": false,
             "enableServiceLinks": false,
             "terminationGracePeriodSeconds": TERMINATION_SECONDS,
@@ -93,60 +110,68 @@ impl<K: Kind> Manifests<'_, K> {
                 "fsGroupChangePolicy": "OnRootMismatch",
                 "seccompProfile": {"type": "RuntimeDefault"},
             },
-            // Nodes are spread by anti-affinity, because the scheduler ignores all of a pod's
-            // spread constraints on a node that lacks the label of one, such as a zone.
-            "affinity": {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{
-                "weight": 100,
-                "podAffinityTerm": {"topologyKey": "kubernetes.io/hostname", "labelSelector": peers},
-            }]}},
-            "topologySpreadConstraints": [{
-                "topologyKey": "topology.kubernetes.io/zone",
-                "maxSkew": 1,
-                "whenUnsatisfiable": "ScheduleAnyway",
-                "labelSelector": peers,
-            }],
-            "containers": [container],
+            "containers": [self.container(role, cluster_id, image)],
             "volumes": [{"name": TOKEN_VOLUME, "secret": {"secretName": tokens, "defaultMode": 0o444}}],
-        })
+        });
+        if role.placement == Placement::EveryNode {
+            pod["nodeSelector"] = json!({LINUX.0: LINUX.1});
+            pod["tolerations"] = json!([{"operator": "Exists"}]);
+            pod["hostNetwork"] = role.is_on_host_network.then_some(true).into();
+            return pod;
+        }
+        // Nodes are spread by anti-affinity, because the scheduler ignores all of a pod's spread
+        // constraints on a node that lacks the label of one, such as a zone.
+        let peers = json!({"matchLabels": self.role_labels(role.name)});
+        pod["affinity"] = json!({"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{
+            "weight": 100,
+            "podAffinityTerm": {"topologyKey": "kubernetes.io/hostname", "labelSelector": peers},
+        }]}});
+        pod["topologySpreadConstraints"] = json!([{
+            "topologyKey": "topology.kubernetes.io/zone",
+            "maxSkew": 1,
+            "whenUnsatisfiable": "ScheduleAnyway",
+            "labelSelector": peers,
+        }]);
+        pod
     }
 
     fn container(&self, role: &Role, cluster_id: &str, image: &str) -> Value {
-        let spec = self.resource.common();
+        let (spec, ports) = (self.resource.common(), self.resource.ports());
         let launch = Launch {
             role: role.name,
             cluster_id,
-            name: POD_NAME,
-            data_dir: DATA_DIR,
+            name: MEMBER_NAME,
+            data_dir: role.has_disk.then_some(DATA_DIR),
             token_file: TOKEN_FILE,
             host: None,
-            client_port: K::CLIENT_PORT,
-            peer_port: ports::PEER,
-            probe_port: ports::PROBE,
-            admin_port: ports::ADMIN,
+            client_port: ports.client,
+            peer_port: ports.peer,
+            probe_port: ports.probe,
+            admin_port: ports.admin,
             client_security: spec.client_security.as_str(),
             fault_injection: spec.fault_injection,
         };
         // A pod sees its own entry of the Secret and no other.
+        let entry = role.token_holder(MEMBER_NAME);
         let token = json!({
-            "name": TOKEN_VOLUME, "mountPath": TOKEN_FILE, "subPathExpr": POD_NAME, "readOnly": true,
+            "name": TOKEN_VOLUME, "mountPath": TOKEN_FILE, "subPathExpr": entry, "readOnly": true,
         });
         let data =
             role.has_disk.then(|| json!({"name": names::DATA_VOLUME, "mountPath": DATA_DIR}));
         let mounts: Vec<Value> = [token].into_iter().chain(data).collect();
-        let port = |name, port| json!({"name": name, "containerPort": port, "protocol": "TCP"});
+        let port = |(name, port, protocol)| json!({"name": name, "containerPort": port, "protocol": protocol});
+        let name = match role.placement {
+            Placement::Replicas => "metadata.name",
+            Placement::EveryNode => "spec.nodeName",
+        };
         json!({
             "name": names::CONTAINER,
             "image": image,
             "command": ["quorate-node"],
             "args": launch.arguments(),
-            "env": [{"name": "POD_NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}],
-            "ports": [
-                port("client", K::CLIENT_PORT),
-                port("peer", ports::PEER),
-                port("probe", ports::PROBE),
-                port("admin", ports::ADMIN),
-            ],
-            "resources": spec.resources.with_defaults(),
+            "env": [{"name": "MEMBER_NAME", "valueFrom": {"fieldRef": {"fieldPath": name}}}],
+            "ports": self.ports().map(port),
+            "resources": self.resource.resources(),
             "volumeMounts": mounts,
             // Ten minutes to start, and two of silence before a kill. The replica manager deals
             // with a hung member long before; this is for when the operator is away.

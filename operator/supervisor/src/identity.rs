@@ -1,7 +1,7 @@
 //! A cluster's identity: its id, its two certificate authorities, and the manager's record.
 
 use anyhow::Result;
-use quorate_admin::tls::Credentials;
+use quorate_admin::tls::{Credentials, Token};
 use quorate_admin::{Certificates, Certified, Exposure, Report, names};
 use quorate_manager::Record;
 use rcgen::ExtendedKeyUsagePurpose::{self, ClientAuth, ServerAuth};
@@ -17,6 +17,7 @@ const LEAF_LIFE: Duration = Duration::days(365);
 const RENEW_BEFORE_EXPIRY: Duration = Duration::days(120);
 /// Allows for a verifier whose clock is behind.
 const BACKDATE: Duration = Duration::hours(1);
+const SHARED_KEY_PURPOSE: &str = "quorate.dev v1 MAC key of a role";
 
 /// It lives as long as the volumes, and is as secret as the data.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,13 +62,19 @@ impl Identity {
         self.peer_authority.credentials(&params, &KeyPair::generate()?)
     }
 
-    /// A token is the certificate and key with which a seat's process serves the admin port, as
-    /// JSON. It is good for nothing else, and is replaced at each rebuild rather than by age.
-    pub fn issue_token(&self, seat: &str) -> Result<String> {
+    /// A token is the certificate and key with which a process serves the admin port, as JSON. It
+    /// is replaced at each rebuild rather than by age. One that `is_shared` by a role also holds the
+    /// role's MAC key, which stays the same for as long as the identity does.
+    pub fn issue_token(&self, holder: &str, is_shared: bool) -> Result<String> {
         let key = KeyPair::generate()?;
-        let names = vec![names::seat(&self.cluster_id, seat), token_name(&key.serialize_pem())];
-        let params = leaf(seat, names, &[ServerAuth], AUTHORITY_LIFE)?;
-        Ok(serde_json::to_string(&self.peer_authority.credentials(&params, &key)?)?)
+        let names = vec![names::seat(&self.cluster_id, holder), token_name(&key.serialize_pem())];
+        let params = leaf(holder, names, &[ServerAuth], AUTHORITY_LIFE)?;
+        let secret = [holder, &self.peer_authority.key].concat();
+        Ok(serde_json::to_string(&Token {
+            credentials: self.peer_authority.credentials(&params, &key)?,
+            shared_key: is_shared
+                .then(|| blake3::derive_key(SHARED_KEY_PURPOSE, secret.as_bytes())),
+        })?)
     }
 
     /// Certifies the key of the incarnation that sent `report`.
@@ -185,7 +192,8 @@ mod tests {
     #[test]
     fn a_token_is_tied_to_its_cluster_and_its_issue() {
         let (ours, theirs) = (Identity::generate().unwrap(), Identity::generate().unwrap());
-        let (first, second) = (ours.issue_token("a").unwrap(), ours.issue_token("a").unwrap());
+        let (first, second) =
+            (ours.issue_token("a", false).unwrap(), ours.issue_token("a", false).unwrap());
         assert!(ours.has_issued_token(&first) && !theirs.has_issued_token(&first));
         assert_ne!(name_of_token(&first).unwrap(), name_of_token(&second).unwrap());
     }

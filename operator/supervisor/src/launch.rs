@@ -5,8 +5,9 @@ pub struct Launch<'a> {
     pub role: &'a str,
     pub cluster_id: &'a str,
     pub name: &'a str,
-    pub data_dir: &'a str,
-    /// Holds the seat's token, and nothing of any other seat.
+    /// For a role that has a disk.
+    pub data_dir: Option<&'a str>,
+    /// Holds its token, and no other.
     pub token_file: &'a str,
     /// The address to listen on. `None` is every address, IPv4 and IPv6.
     pub host: Option<&'a str>,
@@ -26,7 +27,6 @@ impl Launch<'_> {
             format!("--role={}", self.role),
             format!("--cluster={}", self.cluster_id),
             format!("--name={}", self.name),
-            format!("--data-dir={}", self.data_dir),
             format!("--token-file={}", self.token_file),
             format!("--client-port={}", self.client_port),
             format!("--peer-port={}", self.peer_port),
@@ -34,6 +34,7 @@ impl Launch<'_> {
             format!("--admin-port={}", self.admin_port),
             format!("--client-security={}", self.client_security),
         ];
+        arguments.extend(self.data_dir.map(|dir| format!("--data-dir={dir}")));
         arguments.extend(self.host.map(|host| format!("--host={host}")));
         arguments.extend(self.fault_injection.then(|| "--fault-injection".into()));
         arguments

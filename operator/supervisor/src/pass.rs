@@ -1,13 +1,15 @@
 //! One pass: observe, plan, record, act.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use futures::future::join_all;
+use futures::{StreamExt, stream};
+use quorate_admin::mesh::{Entry, Roster};
 use quorate_admin::tls::Credentials;
-use quorate_admin::{AdminClient, AdminError, Exposure, Order, Phase, Report, Settings, Verdict};
+use quorate_admin::{AdminClient, AdminError, Exposure, Order, Phase, Report, Verdict};
 use quorate_admin::{compare_digests, names};
-use quorate_manager::{Action, Health, Observation, Process, Seat, Step, plan};
+use quorate_manager::{Action, Goal, Health, Observation, Process, Seat, Step, plan, plan_mesh};
 use time::OffsetDateTime;
 use tokio::time::timeout;
 use tracing::{debug, info, warn};
@@ -20,11 +22,14 @@ const ORDER_DEADLINE: Duration = Duration::from_secs(10);
 const PAUSE_AFTER_STEP: Duration = Duration::from_millis(50);
 const PAUSE_WHILE_UNREADY: Duration = Duration::from_millis(300);
 const PAUSE_AT_REST: Duration = Duration::from_secs(2);
+/// A pass costs a TLS handshake with each member, so a large mesh gets fewer.
+const PAUSE_PER_MEMBER: Duration = Duration::from_millis(10);
+const VISITS_AT_ONCE_MAX: usize = 128;
 
 /// What the spec asks of the members.
 pub struct Desired {
     pub paused: bool,
-    pub settings: Settings,
+    pub goal: Goal,
     pub exposure: Exposure,
 }
 
@@ -47,8 +52,15 @@ pub async fn supervise<P: Platform>(
 ) -> Result<Outcome> {
     let administrator = identity.issue_administrator()?;
     let members = Members { platform, identity: &identity.clone(), administrator, desired };
-    let observation = members.observe(instances).await;
-    let plan = plan(&observation);
+    let plan = match desired.goal {
+        Goal::Replicate(settings) => plan(&members.observe(instances, settings, None).await),
+        Goal::Watch { timing, autodiscovery } => {
+            let roster =
+                Roster { timing, autodiscovery, members: instances.iter().map(entry).collect() };
+            let enrolment = (roster.digest(), Order::Enrol(roster));
+            plan_mesh(&members.observe(instances, enrolment.0.clone(), Some(&enrolment)).await)
+        }
+    };
     if plan.record != identity.record {
         let mut updated = identity.clone();
         updated.record = plan.record;
@@ -72,8 +84,22 @@ pub async fn supervise<P: Platform>(
         (None, Some(true)) => PAUSE_AT_REST,
         (None, _) => PAUSE_WHILE_UNREADY,
     };
+    let again_in = again_in.max(PAUSE_PER_MEMBER * instances.len() as u32);
     Ok(Outcome { health: plan.health, acted, again_in })
 }
+
+fn entry<H>(instance: &Instance<H>) -> Entry {
+    let is_running = matches!(instance.process, Process::Running { .. });
+    Entry {
+        name: instance.name.clone(),
+        address: instance.peer_address.parse().ok().filter(|_| is_running),
+        pod: instance.site.pod.clone(),
+        node: instance.site.node.clone(),
+    }
+}
+
+/// A roster's digest, and the order that delivers it.
+type Enrolment = (String, Order);
 
 struct Members<'a, P> {
     platform: &'a P,
@@ -83,9 +109,22 @@ struct Members<'a, P> {
 }
 
 impl<P: Platform> Members<'_, P> {
-    async fn observe(&self, instances: &[Instance<P::Handle>]) -> Observation {
-        let mut seats = join_all(instances.iter().map(|instance| self.visit(instance))).await;
-        let reports: Vec<Report> = seats.iter().filter_map(|seat| seat.report.clone()).collect();
+    async fn observe<S>(
+        &self,
+        instances: &[Instance<P::Handle>],
+        settings: S,
+        enrolment: Option<&Enrolment>,
+    ) -> Observation<S> {
+        let visits = instances.iter().enumerate();
+        let visits: Vec<_> =
+            visits.map(async |(at, it)| (at, self.visit(it, enrolment).await)).collect();
+        let visited: BTreeMap<_, _> =
+            stream::iter(visits).buffer_unordered(VISITS_AT_ONCE_MAX).collect().await;
+        let mut seats: Vec<Seat> = visited.into_values().collect();
+        let replicas = seats
+            .iter()
+            .filter_map(|seat| seat.report.as_ref().filter(|it| it.replica().is_some()));
+        let reports: Vec<Report> = replicas.cloned().collect();
         let reports: Vec<&Report> = reports.iter().collect();
         for seat in &mut seats {
             if let Some(report) = &seat.report {
@@ -95,17 +134,18 @@ impl<P: Platform> Members<'_, P> {
         Observation {
             now: OffsetDateTime::now_utc().unix_timestamp(),
             paused: self.desired.paused,
-            settings: self.desired.settings,
+            settings,
             record: self.identity.record.clone(),
             seats,
         }
     }
 
-    async fn visit(&self, instance: &Instance<P::Handle>) -> Seat {
+    async fn visit(&self, instance: &Instance<P::Handle>, enrolment: Option<&Enrolment>) -> Seat {
         let mut seat = Seat {
             name: instance.name.clone(),
             address: instance.peer_address.clone(),
             process: instance.process,
+            site: instance.site.clone(),
             outdated: instance.outdated,
             stale_token: false,
             report: None,
@@ -114,7 +154,7 @@ impl<P: Platform> Members<'_, P> {
         if instance.process == Process::Absent {
             return seat;
         }
-        match within(REPORT_DEADLINE, self.report(instance)).await {
+        match within(REPORT_DEADLINE, self.report(instance, enrolment)).await {
             Ok(report) => seat.report = Some(report),
             Err(error) => debug!(member = instance.name, "no report: {error:#}"),
         }
@@ -133,7 +173,7 @@ impl<P: Platform> Members<'_, P> {
     }
 
     fn needs_certificates(&self, report: &Report) -> bool {
-        matches!(report.phase, Phase::Blank { .. } | Phase::Running(_))
+        matches!(report.phase, Phase::Blank { .. } | Phase::Running(_) | Phase::Watching(_))
             && report.certified.as_ref().is_none_or(|certified| {
                 expires_soon(certified.expires) || certified.exposure != self.desired.exposure
             })
@@ -149,9 +189,22 @@ impl<P: Platform> Members<'_, P> {
         Ok(client.report().await?)
     }
 
-    async fn report(&self, instance: &Instance<P::Handle>) -> Result<Report> {
-        let report = self.connect(instance).await?.report().await?;
+    /// A member of a mesh first gets the roster, if it has another. That disrupts nothing, so all
+    /// get it in one pass.
+    async fn report(
+        &self,
+        instance: &Instance<P::Handle>,
+        enrolment: Option<&Enrolment>,
+    ) -> Result<Report> {
+        let mut client = self.connect(instance).await?;
+        let report = client.report().await?;
         ensure!(report.name == instance.name, "it calls itself {}", report.name);
+        if let (Some(mesh), Some((digest, enrol))) = (report.mesh(), enrolment)
+            && mesh.roster.as_ref() != Some(digest)
+        {
+            client.order(enrol).await?;
+            return Ok(client.report().await?);
+        }
         Ok(report)
     }
 
@@ -161,7 +214,9 @@ impl<P: Platform> Members<'_, P> {
                 Step::Order(order) => Ok(self.connect(instance).await?.order(order).await?),
                 Step::Restart => self.platform.restart(instance).await,
                 Step::Wipe => {
-                    self.platform.wipe(instance, self.identity.issue_token(&instance.name)?).await
+                    self.platform
+                        .wipe(instance, self.identity.issue_token(&instance.name, false)?)
+                        .await
                 }
             }
         })
@@ -169,7 +224,8 @@ impl<P: Platform> Members<'_, P> {
     }
 
     async fn connect(&self, instance: &Instance<P::Handle>) -> Result<AdminClient> {
-        self.connect_to(instance, names::seat(&self.identity.cluster_id, &instance.name)).await
+        self.connect_to(instance, names::seat(&self.identity.cluster_id, &instance.token_holder))
+            .await
     }
 
     async fn connect_to(

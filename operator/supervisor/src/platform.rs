@@ -1,6 +1,6 @@
 //! What the supervisor needs from wherever the members run.
 
-use quorate_manager::Process;
+use quorate_manager::{Process, Site};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::Identity;
@@ -12,13 +12,17 @@ impl<T: AsyncRead + AsyncWrite + Unpin + Send + 'static> Stream for T {}
 #[derive(Clone)]
 pub struct Instance<H> {
     pub name: String,
-    /// `host:port` at which peers find it. It must outlive any one process.
+    /// `host:port` at which peers find it. For a role with a disk, it must outlive any one process.
+    /// In a mesh the host is an IP address, if it has one.
     pub peer_address: String,
     pub process: Process,
+    pub site: Site,
     /// It was started from an earlier spec.
     pub outdated: bool,
     /// The seat's current token, from [`Identity::issue_token`].
     pub token: String,
+    /// The name that the token was issued to.
+    pub token_holder: String,
     /// Names the very process and disk that were seen, so that acting on a stale view fails
     /// instead of hitting their successors.
     pub handle: H,

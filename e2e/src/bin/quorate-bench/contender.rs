@@ -123,13 +123,16 @@ impl Contender {
 
     /// Of the largest member.
     pub fn resident_mebibytes(&self) -> Result<f64> {
-        self.members.iter().try_fold(0.0, |largest: f64, member| {
-            let status = member.proc("status")?;
-            let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"));
-            let kibibytes = line.context("no VmRSS")?.trim_end_matches("kB").trim();
-            Ok(largest.max(kibibytes.parse::<f64>()? / 1024.0))
-        })
+        let sizes = self.members.iter().map(|member| mebibytes(member.pid, "Rss:"));
+        Ok(sizes.collect::<Result<Samples>>()?.max())
     }
+}
+
+/// One line of `/proc/PID/smaps_rollup`.
+pub fn mebibytes(pid: u32, field: &str) -> Result<f64> {
+    let totals = std::fs::read_to_string(format!("/proc/{pid}/smaps_rollup"))?;
+    let line = totals.lines().find_map(|line| line.strip_prefix(field)).context("no such line")?;
+    Ok(line.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
 }
 
 /// User and system time, from the contents of `/proc/PID/stat`.

@@ -84,12 +84,24 @@ async fn stall(store: &Contender) -> Result<()> {
     Ok(())
 }
 
-async fn saturate(store: &Contender, effort: Effort) -> Result<()> {
-    let wanted = Arc::new(());
-    for _ in 0..SPINNERS_PER_CORE * std::thread::available_parallelism()?.get() {
-        let wanted = Arc::downgrade(&wanted);
-        std::thread::spawn(move || while wanted.strong_count() > 0 {});
+/// Keeps every core busy until it is dropped.
+pub struct Spinners {
+    _wanted: Arc<()>,
+}
+
+impl Spinners {
+    pub fn start() -> Result<Self> {
+        let wanted = Arc::new(());
+        for _ in 0..SPINNERS_PER_CORE * std::thread::available_parallelism()?.get() {
+            let wanted = Arc::downgrade(&wanted);
+            std::thread::spawn(move || while wanted.strong_count() > 0 {});
+        }
+        Ok(Self { _wanted: wanted })
     }
+}
+
+async fn saturate(store: &Contender, effort: Effort) -> Result<()> {
+    let _spinners = Spinners::start()?;
     let load = Load { clients: 64, connections: 8, keys: effort.keys, value_bytes: VALUE_BYTES };
     load.run(&store.addresses(), Request::Put, 2 * effort.spell).await?;
     Ok(())

@@ -1,9 +1,10 @@
-//! Measures a three-member store beside etcd, and its repairs on kind.
+//! Measures a store beside etcd and a mesh beside Serf, and both on kind.
 
 mod contender;
 mod failover;
 mod features;
 mod kind;
+mod mesh;
 mod table;
 mod throughput;
 
@@ -18,7 +19,7 @@ use tokio::process::Command;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Measures a three-member store beside etcd, and its repairs on kind
+/// Measures a store beside etcd and a mesh beside Serf, and both on kind
 #[derive(Parser)]
 struct Arguments {
     /// [default: all]
@@ -43,8 +44,12 @@ enum Section {
     Stability,
     /// Resident memory when idle
     Memory,
+    /// A mesh of 10 and of 50 members beside Serf. Nothing else may be using loopback
+    Mesh,
     /// Founding, repair and rest, on the cluster of $KUBECONFIG with the operator installed
     Kind,
+    /// How soon a mesh on that cluster reports a killed node
+    DeadNode,
 }
 
 #[derive(Clone, Copy)]
@@ -76,7 +81,9 @@ async fn main() -> Result<()> {
             Section::Failover => failover::measure_pauses(effort).await?,
             Section::Stability => failover::measure_stability(effort).await?,
             Section::Memory => throughput::measure_idle_memory(effort).await?,
+            Section::Mesh => mesh::measure_beside_serf(effort).await?,
             Section::Kind => kind::measure(effort).await?,
+            Section::DeadNode => mesh::measure_beside_kubernetes(effort).await?,
         };
         println!("\n{table}");
     }

@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 
 use super::Folder;
 use crate::fatal;
-use crate::node::{Input, Node};
+use crate::replicated::node::{Input, Node};
 
 type Adopted = oneshot::Sender<Vec<String>>;
 

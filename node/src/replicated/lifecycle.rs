@@ -1,7 +1,6 @@
 //! A node's life: claim the disk, load or wait for a state, run, and stop gracefully.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use quorate_admin::Phase;
@@ -9,23 +8,22 @@ use quorate_protocols::{Incarnation, Ordering};
 use quorate_replica::storage::{Log, Owner, StorageError};
 use quorate_replica::{Limits, Replica};
 use quorate_services::StateMachine;
-use tokio::io::{AsyncReadExt, stdin};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, watch};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use tracing::{error, info};
 
-use crate::certificates::Certifier;
-use crate::disk::{self, Folder, LogQueue, LogWriter};
-use crate::metrics::Metrics;
-use crate::node::{INPUTS_MAX, Input, Node, Stage};
+use crate::certificates::{Certifier, read_token};
+use crate::replicated::disk::{self, Folder, LogQueue, LogWriter};
+use crate::replicated::metrics::Metrics;
+use crate::replicated::node::{INPUTS_MAX, Input, Node, Stage};
+use crate::replicated::peers;
+use crate::replicated::work_loop::WorkLoop;
+use crate::role::{STOP_DEADLINE, stop_signal};
 use crate::servers::{self, ClientApi, Clients};
-use crate::work_loop::WorkLoop;
-use crate::{Options, fatal, peers};
+use crate::{Options, fatal};
 
-/// Shorter than the grace that a platform gives before it kills.
-const STOP_DEADLINE: Duration = Duration::from_secs(2);
+const CLIENTS_MAX: usize = 16_384;
 
 pub async fn live<P, S, A>(options: Options, api: impl FnOnce(Arc<Node<S>>) -> A) -> Result<()>
 where
@@ -33,10 +31,12 @@ where
     S: StateMachine,
     A: ClientApi,
 {
-    let stop_signal = stop_signal(options.exit_with_stdin)?;
+    let stop_signal = stop_signal(&options)?;
     let listeners = servers::Listeners::bind(&options).await?;
-    let folder = Folder::lock(&options.data_dir)
-        .with_context(|| format!("opening the data folder {}", options.data_dir.display()))?;
+    let peer_listener = servers::listen(&options, options.peer_port).await?;
+    let data_dir = options.data_dir.as_deref().context("this role needs --data-dir")?;
+    let folder = Folder::lock(data_dir)
+        .with_context(|| format!("opening the data folder {}", data_dir.display()))?;
     let blank_owner = Owner {
         cluster: options.cluster.clone(),
         name: options.name.clone(),
@@ -47,10 +47,14 @@ where
     let owner = claim.as_ref().map_or(blank_owner, Owner::clone);
     info!(member = owner.name, incarnation = %owner.incarnation, cluster = owner.cluster, "starting");
 
+    let certifier = Certifier::new(&options, read_token(&options)?.credentials, owner.key.clone())?;
+    if let Some(stored) = owner.load_certificates(&folder) {
+        certifier.adopt(certifier.check(&stored, owner.incarnation)?);
+    }
     let (inputs, input_queue) = mpsc::channel(INPUTS_MAX);
     let (log, log_queue) = LogWriter::new();
     let node = Arc::new(Node {
-        certifier: Certifier::load(&options, &owner, &folder)?,
+        certifier,
         stage: watch::Sender::new(Stage::Idle(Phase::Loading)),
         feed: watch::Sender::new(None),
         links: Default::default(),
@@ -65,8 +69,8 @@ where
     });
     tokio::spawn(servers::serve_probes(node.clone(), listeners.probe));
     tokio::spawn(servers::serve_admin(node.clone(), listeners.admin));
-    tokio::spawn(peers::connect(node.clone(), listeners.peer));
-    let clients = Clients::serve(node.clone(), listeners.client, api(node.clone()));
+    tokio::spawn(peers::connect(node.clone(), peer_listener));
+    let clients = Clients::serve(node.clone(), listeners.client, CLIENTS_MAX, api(node.clone()));
     tokio::spawn(work_until_failure::<P, S>(node.clone(), claim.map(drop), input_queue, log_queue));
 
     stop_signal.await;
@@ -151,17 +155,4 @@ async fn hand_over<S: StateMachine>(node: &Node<S>) {
     if led {
         let _ = node.stage.subscribe().wait_for(is_replaced).await;
     }
-}
-
-fn stop_signal(with_stdin: bool) -> Result<impl Future<Output = ()>> {
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    Ok(async move {
-        let mut stdin = stdin();
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-            _ = stdin.read_u8(), if with_stdin => {}
-        }
-    })
 }

@@ -14,7 +14,7 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use crate::certificates::require_client_name;
-use crate::node::Node;
+use crate::replicated::node::Node;
 
 const WIRE_VERSION: u16 = 1;
 const DEADLINE: Duration = Duration::from_secs(3);

@@ -16,7 +16,7 @@ pub use scrub::spawn_scrubs;
 use tokio::task::spawn_blocking;
 use tracing::{info, warn};
 
-use crate::node::Node;
+use crate::replicated::node::Node;
 
 /// Saves `image`, has the log adopt it, and gives it back. `None` if this member has failed.
 pub async fn store_snapshot<S: StateMachine>(

@@ -18,7 +18,7 @@ use tokio_util::codec::LengthDelimitedCodec;
 use tracing::info;
 
 use super::handshake::{Guest, Stream};
-use crate::node::{Input, Node, Stage};
+use crate::replicated::node::{Input, Node, Stage};
 
 /// Above the largest message, which is a promise that holds a whole window of unchosen values.
 const FRAME_BYTES_MAX: usize = 64 << 20;

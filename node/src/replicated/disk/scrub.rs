@@ -11,7 +11,7 @@ use tokio::runtime::Handle;
 use tracing::warn;
 
 use crate::fatal;
-use crate::node::{Input, Node, Question};
+use crate::replicated::node::{Input, Node, Question};
 
 /// Checksums are cheap and catch nearly all damage, so they are checked far more often.
 const CHECKSUMS_PAUSE: Duration = Duration::from_secs(4);

@@ -4,13 +4,18 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use prometheus::Histogram;
-use quorate_api::{Backend, Cluster, Consistency, Origin, Peer, Roster, Unavailable};
+use quorate_api::{Backend, Cluster, Consistency, KvApi, Origin, Peer, Roster, Unavailable};
 use quorate_protocols::{Incarnation, Member};
-use quorate_services::StateMachine;
+use quorate_services::{StateMachine, kv};
 use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{oneshot, watch};
+use tokio_util::either::Either;
+use tokio_util::sync::CancellationToken;
 
-use crate::node::{Input, Node, Question, Waiter};
+use crate::certificates::client_common_name;
+use crate::replicated::node::{Input, Node, Question, Waiter};
+use crate::role::Role;
+use crate::servers::{ClientApi, Stream};
 
 impl<S: StateMachine> Backend<S> for Node<S> {
     async fn submit(&self, command: Bytes) -> Result<S::Reply, Unavailable> {
@@ -62,7 +67,7 @@ impl<S: StateMachine> Cluster for Node<S> {
     }
 
     async fn metrics(&self) -> Vec<u8> {
-        self.metrics.render(self.report().await.as_ref()).expect("the metrics are well formed")
+        self.render_metrics().await.expect("the metrics are well formed")
     }
 }
 
@@ -85,5 +90,15 @@ impl<S: StateMachine> Node<S> {
             Err(cause) => self.metrics.failures.with_label_values(&[format!("{cause:?}")]).inc(),
         }
         outcome
+    }
+}
+
+impl ClientApi for KvApi<Node<kv::Store>> {
+    async fn serve(&self, stream: Stream, shutdown: CancellationToken) {
+        let name = match &stream {
+            Either::Right(secured) => client_common_name(secured),
+            Either::Left(_) => None,
+        };
+        self.serve_connection(stream, name.as_deref(), shutdown).await;
     }
 }

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::Duration;
 
 use bytes::Bytes;
-use quorate_admin::{Digest, Phase, ReplicaReport, Report, Settings};
+use quorate_admin::{Digest, Order, Phase, ReplicaReport, Report, Settings};
 use quorate_api::{Consistency, Unavailable};
 use quorate_protocols::{Incarnation, Membership, Slot, Status};
 use quorate_replica::Image;
@@ -16,14 +15,13 @@ use tokio::time::timeout;
 
 use crate::Options;
 use crate::certificates::Certifier;
-use crate::disk::{Folder, LogWriter};
 use crate::faults::Faults;
-use crate::metrics::Metrics;
-use crate::peers::Links;
+use crate::replicated::disk::{Folder, LogWriter};
+use crate::replicated::metrics::Metrics;
+use crate::replicated::peers::Links;
+use crate::role::{ANSWER_DEADLINE, Role};
 
 pub const INPUTS_MAX: usize = 32_768;
-/// A work loop that takes longer than this to answer is stuck.
-const ANSWER_DEADLINE: Duration = Duration::from_secs(1);
 
 pub struct Node<S: StateMachine> {
     pub options: Options,
@@ -121,25 +119,50 @@ impl<S: StateMachine> Node<S> {
         timeout(ANSWER_DEADLINE, asking).await.ok()?
     }
 
-    pub async fn report(&self) -> Option<Report> {
+    /// Takes this member out of service for a fault in its own storage.
+    pub async fn fail(&self, error: StorageError) {
+        self.tell(Input::Fail(error)).await;
+    }
+}
+
+impl<S: StateMachine> Role for Node<S> {
+    fn options(&self) -> &Options {
+        &self.options
+    }
+
+    fn certifier(&self) -> &Certifier {
+        &self.certifier
+    }
+
+    fn faults(&self) -> &Faults {
+        &self.faults
+    }
+
+    async fn report(&self) -> Option<Report> {
         let stage = self.stage.borrow().clone();
         let phase = match stage {
             Stage::Idle(phase) => phase,
             Stage::Running(view) if view.is_stopping => Phase::Stopping,
             Stage::Running(_) => Phase::Running(self.ask(Question::Report).await?),
         };
-        Some(Report {
-            name: self.owner.name.clone(),
-            incarnation: self.me(),
-            phase,
-            public_key: self.certifier.public_key.clone(),
-            certified: self.certifier.current().map(|current| current.covers.clone()),
-            faults: self.faults.describe(),
-        })
+        Some(self.report_as(self.me(), phase))
     }
 
-    /// Takes this member out of service for a fault in its own storage.
-    pub async fn fail(&self, error: StorageError) {
-        self.tell(Input::Fail(error)).await;
+    async fn obey(self: Arc<Self>, order: Order) -> anyhow::Result<()> {
+        super::orders::obey(self, order).await
+    }
+
+    async fn obstacle(&self) -> Option<&'static str> {
+        match self.view() {
+            None => Some("it has no usable state"),
+            Some(view) if view.is_stopping => Some("it is stopping"),
+            Some(view) if !view.membership.is_voter(self.me()) => Some("it has no vote"),
+            Some(view) if !view.status.caught_up => Some("it has not caught up"),
+            Some(_) => None,
+        }
+    }
+
+    async fn render_metrics(&self) -> prometheus::Result<Vec<u8>> {
+        self.metrics.render(self.report().await.as_ref())
     }
 }

@@ -19,7 +19,7 @@ use tracing::debug;
 use self::handshake::Purpose;
 pub use self::link::{Links, send};
 pub use self::transfer::{catch_up, fetch};
-use crate::node::Node;
+use crate::replicated::node::Node;
 use crate::servers::accept_each;
 
 const CONNECTIONS_MAX: usize = 256;

@@ -13,8 +13,8 @@ use tokio::task::spawn_blocking;
 use tokio::time::{MissedTickBehavior, interval};
 use tracing::info;
 
-use crate::node::{Input, Node, Question, Stage, View, Waiter};
-use crate::{disk, peers};
+use crate::replicated::node::{Input, Node, Question, Stage, View, Waiter};
+use crate::replicated::{disk, peers};
 
 const INPUTS_PER_TURN_MAX: usize = 2048;
 const HEAVY_READS_RUNNING_MAX: usize = 4;

@@ -21,8 +21,8 @@ use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
 use super::handshake::{Purpose, Stream, dial, read_small, write_small};
-use crate::disk::store_snapshot;
-use crate::node::{Input, Node, Question};
+use crate::replicated::disk::store_snapshot;
+use crate::replicated::node::{Input, Node, Question};
 
 /// A transfer may take any time, but not stand still for longer than this.
 const STALL_DEADLINE: Duration = Duration::from_secs(10);

@@ -1,0 +1,172 @@
+//! A mesh in a test bed, and a client of its API.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
+use http::{Request, Response, header};
+use http_body_util::{BodyExt, Empty};
+use hyper::body::Incoming;
+use hyper_util::rt::TokioIo;
+use quorate_access::{Alpn, Port, Stream, Target};
+use quorate_admin::{Fault, Order};
+use quorate_crds::{Cause, MemberStatus, Status};
+use serde_json::Value;
+use tokio::task::JoinSet;
+
+use crate::bed::{Bed, has_condition};
+use crate::wait::until;
+
+pub const KIND: &str = "FailureDetectorMesh";
+
+pub struct Mesh<'a, B: Bed> {
+    pub bed: &'a B,
+    pub target: Target,
+    pub faults: B::Faults,
+}
+
+impl<'a, B: Bed> Mesh<'a, B> {
+    /// Applies the spec and waits for `Ready`.
+    pub async fn found(bed: &'a B, spec: Value) -> Result<(Self, Status)> {
+        let target = bed.apply_as(KIND, spec).await?;
+        let mesh = Self { bed, faults: bed.faults(&target), target };
+        let status = mesh.ready().await?;
+        Ok((mesh, status))
+    }
+
+    pub async fn ready(&self) -> Result<Status> {
+        until("Ready", async || {
+            has_condition(&self.target, Status::READY, true, "AllMembersHealthy").await
+        })
+        .await
+    }
+
+    /// Waits until the member has another incarnation than `before`, and the mesh is `Ready`.
+    pub async fn renewed(&self, before: &MemberStatus) -> Result<Status> {
+        until("a new incarnation", async || {
+            ensure!(
+                self.member(&before.name).await?.incarnation != before.incarnation,
+                "it is the same"
+            );
+            Ok(())
+        })
+        .await?;
+        self.ready().await
+    }
+
+    pub async fn suspected(&self, name: &str, cause: Cause) -> Result<MemberStatus> {
+        until(&format!("{name} to be suspected, for {cause:?}"), async || {
+            let member = self.member(name).await?;
+            ensure!(member.cause == Some(cause), "{member:?}");
+            Ok(member)
+        })
+        .await
+    }
+
+    pub async fn member(&self, name: &str) -> Result<MemberStatus> {
+        let members = self.target.status().await?.members;
+        members.into_iter().find(|member| member.name == name).context("it is not listed")
+    }
+
+    pub async fn inject(&self, member: &str, fault: Fault) -> Result<()> {
+        Ok(self.target.order(member, &Order::InjectFault { fault, seconds: 300 }).await?)
+    }
+
+    pub async fn get(&self, member: &str, path: &str) -> Result<Value> {
+        let stream = self.target.connect(member, Alpn::Http1).await?;
+        Ok(serde_json::from_str(&text_of(get(stream, path, None).await?).await?)?)
+    }
+
+    pub async fn metrics(&self, member: &str) -> Result<String> {
+        text_of(get(self.target.dial(member, Port::Probe).await?, "/metrics", None).await?).await
+    }
+
+    pub async fn follow(&self, member: &str, last_id: Option<&str>) -> Result<Events> {
+        Events::follow(self.target.connect(member, Alpn::Http1).await?, last_id).await
+    }
+}
+
+pub async fn get(
+    stream: impl Stream,
+    path: &str,
+    last_id: Option<&str>,
+) -> Result<Response<Incoming>> {
+    let (mut requests, connection) =
+        hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
+    tokio::spawn(connection);
+    let mut request = Request::get(path).header(header::HOST, "localhost");
+    if let Some(id) = last_id {
+        request = request.header("last-event-id", id);
+    }
+    Ok(requests.send_request(request.body(Empty::<Bytes>::new())?).await?)
+}
+
+pub async fn text_of(response: Response<Incoming>) -> Result<String> {
+    let status = response.status();
+    let text = String::from_utf8(response.collect().await?.to_bytes().into())?;
+    ensure!(status.is_success(), "{status}: {text}");
+    Ok(text)
+}
+
+/// Collects one member's stream of events, for as long as it is held.
+pub struct Events {
+    seen: Arc<Mutex<Vec<Event>>>,
+    _reader: JoinSet<Result<()>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub arrived: Instant,
+    pub id: String,
+    pub data: Value,
+}
+
+impl Events {
+    pub async fn follow(stream: impl Stream, last_id: Option<&str>) -> Result<Self> {
+        let response = get(stream, "/v1/events", last_id).await?;
+        ensure!(response.headers()[header::CONTENT_TYPE] == "text/event-stream", "{response:?}");
+        let (seen, mut reader) = (Arc::<Mutex<Vec<Event>>>::default(), JoinSet::new());
+        let (mut body, sink) = (response.into_body(), seen.clone());
+        reader.spawn(async move {
+            let mut text = String::new();
+            while let Some(frame) = body.frame().await {
+                text += str::from_utf8(&frame?.into_data().unwrap_or_default())?;
+                while let Some((event, rest)) = text.split_once("\n\n") {
+                    let field = |name| event.lines().find_map(|line| line.strip_prefix(name));
+                    if let (Some(id), Some(data)) = (field("id: "), field("data: ")) {
+                        let (id, data) = (id.into(), serde_json::from_str(data)?);
+                        let event = Event { arrived: Instant::now(), id, data };
+                        sink.lock().unwrap_or_else(PoisonError::into_inner).push(event);
+                    }
+                    text = rest.into();
+                }
+            }
+            Ok(())
+        });
+        Ok(Self { seen, _reader: reader })
+    }
+
+    pub fn so_far(&self) -> Vec<Event> {
+        self.seen.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Waits for the first event that has all of these fields.
+    pub async fn expect(&self, fields: Value) -> Result<Event> {
+        let is_it = |event: &Event| {
+            fields.as_object().into_iter().flatten().all(|(name, it)| event.data[name] == *it)
+        };
+        until(&format!("the event {fields}"), async || {
+            let seen = self.so_far();
+            seen.iter().find(|event| is_it(event)).cloned().with_context(|| format!("{seen:?}"))
+        })
+        .await
+    }
+
+    /// The events that speak of a fault.
+    pub fn alarms(&self) -> Vec<Event> {
+        let mut seen = self.so_far();
+        seen.retain(|event| !["Joined", "Left"].iter().any(|calm| event.data["type"] == *calm));
+        seen
+    }
+}

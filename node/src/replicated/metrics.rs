@@ -1,0 +1,76 @@
+//! What a replicated member exports to Prometheus. `docs/healing.md` lists it.
+
+use prometheus::{
+    Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, Opts, Registry, Result,
+    exponential_buckets,
+};
+use quorate_admin::{Phase, Report};
+
+use crate::metrics::{Gauges, register, registry};
+
+pub struct Metrics {
+    registry: Registry,
+    pub write_seconds: Histogram,
+    pub read_seconds: Histogram,
+    pub failures: IntCounterVec,
+    pub sync_seconds: Histogram,
+    pub log_bytes: IntCounter,
+    pub leader_changes: IntCounter,
+    pub snapshots: IntCounter,
+    pub scrubs: IntCounterVec,
+    pub dropped_messages: IntCounter,
+}
+
+impl Metrics {
+    pub fn new() -> Result<Self> {
+        let registry = registry()?;
+        let buckets = exponential_buckets(0.000_125, 2.0, 17)?;
+        let seconds = |name, help| HistogramOpts::new(name, help).buckets(buckets.clone());
+        let counter = |name, help| register(&registry, IntCounter::new(name, help));
+        let counters = |name, help, label| {
+            register(&registry, IntCounterVec::new(Opts::new(name, help), &[label]))
+        };
+        let requests = seconds("request_seconds", "Time to answer a client's request");
+        let requests = register(&registry, HistogramVec::new(requests, &["kind"]))?;
+        let syncs = seconds("log_sync_seconds", "Time to write and sync one group of records");
+        Ok(Self {
+            write_seconds: requests.with_label_values(&["write"]),
+            read_seconds: requests.with_label_values(&["read"]),
+            failures: counters("request_failures_total", "Requests that got no reply", "cause")?,
+            sync_seconds: register(&registry, Histogram::with_opts(syncs))?,
+            log_bytes: counter("log_bytes_total", "Bytes of records written to the log")?,
+            leader_changes: counter("leader_changes_total", "Times that a leader was found")?,
+            snapshots: counter("snapshots_total", "Snapshots written to disk")?,
+            scrubs: counters("scrubs_total", "Scrubs that found nothing wrong", "of")?,
+            dropped_messages: counter(
+                "peer_messages_dropped_total",
+                "Messages to a peer that was unreachable or slow",
+            )?,
+            registry,
+        })
+    }
+
+    /// The gauges come from the report, and are left out when it does not have them.
+    pub fn render(&self, report: Option<&Report>) -> Result<Vec<u8>> {
+        let gauges = Gauges::of(report)?;
+        let gauge = |name, help, value| gauges.add(name, help, value);
+        if let Some(report) = report {
+            let is_damaged = matches!(report.phase, Phase::Damaged { .. });
+            gauge("damaged", "1 if this member has found damage", is_damaged.into())?;
+            gauge("is_leader", "1 if this member leads", report.is_leader().into())?;
+        }
+        if let Some(state) = report.and_then(Report::replica) {
+            gauge("has_leader", "1 if this member knows a leader", state.leader.is_some().into())?;
+            gauge("term", "The round of the highest ballot promised", state.term)?;
+            gauge("applied_index", "The last slot applied", state.applied_index)?;
+            gauge("silent_peers", "Members that the detector suspects", state.silent.len() as u64)?;
+            gauge("keys", "Keys in the store", state.usage.keys)?;
+            gauge("revision", "The store's revision", state.usage.revision)?;
+            gauge("used_bytes", "What counts against the quota", state.usage.bytes)?;
+            if let Some(settings) = state.settings {
+                gauge("quota_bytes", "The most that the store may hold", settings.quota_bytes)?;
+            }
+        }
+        gauges.render([self.registry.gather(), prometheus::gather()].concat())
+    }
+}

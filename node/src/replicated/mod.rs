@@ -1,0 +1,16 @@
+//! A member that holds replicated state: the threads, sockets and files around a
+//! [`quorate_replica::Replica`].
+//!
+//! One task, the `work_loop`, owns the replica. The servers, `peers` and the `disk` threads reach
+//! it through the inputs of a shared `Node`, and `lifecycle` takes the process from start to end.
+
+mod backend;
+mod disk;
+mod lifecycle;
+mod metrics;
+mod node;
+mod orders;
+mod peers;
+mod work_loop;
+
+pub use lifecycle::live;

@@ -1,0 +1,150 @@
+//! What a replicated member does when the admin API tells it to.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use quorate_admin::{
+    Certificates, Change, Fault, Incarnation, Member, Membership, Order, Phase, RULES_VERSION,
+    Settings,
+};
+use quorate_protocols::TICK;
+use quorate_replica::Image;
+use quorate_replica::storage::Owner;
+use quorate_services::StateMachine;
+use tokio::sync::oneshot;
+use tokio::task::spawn_blocking;
+use tokio::time::{sleep, timeout};
+
+use super::disk::store_snapshot;
+use super::node::{Input, Node, Question, Stage};
+use super::peers;
+
+const COMMIT_DEADLINE: Duration = Duration::from_secs(3);
+const FAILED_DONORS_KEPT: usize = 32;
+/// Keeps a transfer that fails at once from being ordered many times a second.
+const FAILED_TRANSFER_WAIT: Duration = Duration::from_millis(500);
+
+pub async fn obey<S: StateMachine>(node: Arc<Node<S>>, order: Order) -> Result<()> {
+    match order {
+        Order::Certify(certificates) => certify(node, certificates).await,
+        Order::Found { founders } => found(&node, founders).await,
+        Order::Transfer { donor, membership } => transfer(node, donor, membership),
+        Order::ChangeMembership { version, change } => {
+            change_membership(&node, version, change).await
+        }
+        Order::Configure(settings) => configure(&node, settings).await,
+        Order::InjectFault { fault, seconds } => inject(&node, fault, seconds).await,
+        Order::Enrol(_) => bail!("this member is not in a mesh"),
+    }
+}
+
+async fn certify<S: StateMachine>(node: Arc<Node<S>>, certificates: Certificates) -> Result<()> {
+    let is_ours =
+        matches!(*node.stage.borrow(), Stage::Running(_) | Stage::Idle(Phase::Blank { .. }));
+    ensure!(is_ours, "this member cannot use its disk");
+    let checked = node.certifier.check(&certificates, node.me())?;
+    let folder = node.folder.clone();
+    spawn_blocking(move || Owner::save_certificates(&folder, &certificates)).await??;
+    node.certifier.adopt(checked);
+    Ok(())
+}
+
+/// Moves a blank member on, so that only one order can give it a state. Gives its failed donors.
+fn begin_receiving<S: StateMachine>(node: &Node<S>) -> Result<Vec<Incarnation>> {
+    let mut failed = None;
+    node.stage.send_if_modified(|stage| {
+        if let Stage::Idle(Phase::Blank { failed_donors }) = stage {
+            failed = Some(std::mem::take(failed_donors));
+            *stage = Stage::Idle(Phase::Receiving);
+        }
+        failed.is_some()
+    });
+    failed.context("this member is not blank")
+}
+
+async fn found<S: StateMachine>(node: &Arc<Node<S>>, founders: Vec<Member>) -> Result<()> {
+    let is_founder =
+        founders.iter().any(|founder| founder.incarnation == node.me() && founder.voter);
+    ensure!(is_founder, "incarnation {} is not a founder", node.me());
+    begin_receiving(node)?;
+    let image = store_snapshot(node, Image::genesis(founders)).await.context("its disk failed")?;
+    node.tell(Input::Install(Box::new(image))).await;
+    Ok(())
+}
+
+fn transfer<S: StateMachine>(
+    node: Arc<Node<S>>,
+    donor: Incarnation,
+    membership: Membership,
+) -> Result<()> {
+    ensure!(membership.get(node.me()).is_some(), "incarnation {} is not admitted", node.me());
+    let donor = membership.get(donor).context("the donor is not a member")?.clone();
+    let mut failed_donors = begin_receiving(&node)?;
+    tokio::spawn(async move {
+        if !peers::fetch(&node, &donor, membership.version).await {
+            sleep(FAILED_TRANSFER_WAIT).await;
+            failed_donors.insert(0, donor.incarnation);
+            failed_donors.truncate(FAILED_DONORS_KEPT);
+            node.stage.send_modify(|stage| {
+                if *stage == Stage::Idle(Phase::Receiving) {
+                    *stage = Stage::Idle(Phase::Blank { failed_donors });
+                }
+            });
+        }
+    });
+    Ok(())
+}
+
+async fn change_membership<S: StateMachine>(
+    node: &Node<S>,
+    version: u64,
+    change: Change,
+) -> Result<()> {
+    let current = node.view().context("this member is not running")?.membership;
+    ensure!(current.version == version, "the membership is at version {}", current.version);
+    let next = current.after(&change)?;
+    node.tell(Input::ProposeMembership(next.clone())).await;
+    let mut stages = node.stage.subscribe();
+    let is_decided =
+        |stage: &Stage| stage.view().is_none_or(|view| view.membership.version > version);
+    timeout(COMMIT_DEADLINE, stages.wait_for(is_decided))
+        .await
+        .context("not committed in time")??;
+    ensure!(node.view().is_some_and(|view| *view.membership == next), "another change came first");
+    Ok(())
+}
+
+async fn configure<S: StateMachine>(node: &Node<S>, settings: Settings) -> Result<()> {
+    let version = settings.rules_version;
+    ensure!(version <= RULES_VERSION, "this build does not know version {version} of the rules");
+    node.tell(Input::ProposeSettings(settings)).await;
+    let in_force = async {
+        while node.ask(Question::Report).await.and_then(|state| state.settings) != Some(settings) {
+            sleep(TICK).await;
+        }
+    };
+    timeout(COMMIT_DEADLINE, in_force).await.context("not committed in time")
+}
+
+async fn inject<S: StateMachine>(node: &Node<S>, fault: Fault, seconds: u64) -> Result<()> {
+    match &fault {
+        Fault::Corrupt => tamper(node, S::corrupt).await,
+        Fault::Diverge => tamper(node, S::diverge).await,
+        Fault::Cut(peer) => {
+            let view = node.view().context("this member is not running")?;
+            let is_peer = *peer != node.owner.name && view.membership.named(peer).is_some();
+            ensure!(is_peer, "{peer} is not a peer of {}", node.owner.name);
+            node.faults.add(fault, Duration::from_secs(seconds))
+        }
+        _ => bail!("{fault} is for kinds that tolerate lying members; try corrupt or diverge"),
+    }
+}
+
+async fn tamper<S: StateMachine>(node: &Node<S>, change: fn(&mut S) -> bool) -> Result<()> {
+    let (done, changed) = oneshot::channel();
+    node.tell(Input::Tamper(change, done)).await;
+    let changed = timeout(COMMIT_DEADLINE, changed).await.ok().and_then(Result::ok);
+    ensure!(changed.context("this member is not running")?, "the store holds no value to change");
+    Ok(())
+}
