@@ -68,7 +68,20 @@ spec:
         description: A replicated key-value store that speaks etcd's API and plain HTTP, and repairs itself.
         properties:
           spec:
-            default: {}
+            default:
+              clientSecurity: MutualTLS
+              faultInjection: false
+              historyRetention: 1h
+              paused: false
+              protocol: MultiPaxos
+              replicas: 3
+              resources:
+                limits: {}
+                requests: {}
+              storage:
+                size: 8Gi
+                whenDeleted: Retain
+              tokenRetention: 5m
             description: Every field is optional.
             properties:
               advertisedURLs:
@@ -456,7 +469,21 @@ spec:
         description: Pods that watch each other, and report failed pods, nodes and one-way links in seconds.
         properties:
           spec:
-            default: {}
+            default:
+              ackTimeout: 100ms
+              autodiscovery: false
+              clientSecurity: MutualTLS
+              faultInjection: false
+              firstHostPort: 7370
+              hostNetwork: false
+              paused: false
+              period: 500ms
+              placement: Replicas
+              resources:
+                limits: {}
+                requests: {}
+              retries: 5
+              tolerance: 700ms
             description: Every field is optional.
             properties:
               ackTimeout:

@@ -26,7 +26,11 @@ pub fn definition<K: Kind>() -> Value {
 
     let schema = crd.pointer_mut(SCHEMA_POINTER).expect("a derived definition has a schema");
     tidy(schema);
-    schema["properties"]["spec"]["default"] = json!({});
+    // The API server tries the rules on this default before it fills in those of the fields.
+    let spec = &mut schema["properties"]["spec"];
+    let fields = spec["properties"].as_object().into_iter().flatten();
+    spec["default"] =
+        fields.filter_map(|(name, it)| Some((name, it.get("default")?.clone()))).collect();
     for rule in rules::common().into_iter().chain(K::rules()) {
         let path = rule.scope.split_terminator('.');
         let field = path.fold(&mut *schema, |object, name| &mut object["properties"][name]);

@@ -55,10 +55,21 @@ impl Status {
         let cut_link = |Cut { from, to, one_way }| CutLink { from, to, one_way };
         self.cut_links = health.cuts.iter().take(CUTS_MAX).cloned().map(cut_link).collect();
         let mut histories = std::mem::take(&mut self.history);
-        for member in &health.members {
+        for (member, status) in health.members.iter().zip(&mut self.members) {
             let history = histories.extract_if(.., |it| it.member == member.name).next();
-            let was_suspected =
-                earlier.iter().any(|it| it.name == member.name && it.cause.is_some());
+            let before = earlier.iter().find(|it| it.name == member.name);
+            // A pass in which nobody says anything of a member does not clear it.
+            if let Some(before) =
+                before.filter(|it| it.cause.is_some() && member.incarnation.is_none())
+            {
+                (status.state, status.cause) = (before.state, status.cause.or(before.cause));
+            }
+            let was_suspected = match before {
+                Some(before) => before.cause.is_some(),
+                None => {
+                    history.as_ref().is_some_and(|it| it.last_incarnation == status.incarnation)
+                }
+            };
             self.history.extend(next_history(history, member, was_suspected));
         }
     }

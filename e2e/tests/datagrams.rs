@@ -16,7 +16,7 @@ use serde_json::json;
 /// The first datagram that a member called "guest" would send to `member`.
 fn greeting(member: &str, seal: Seal) -> Vec<u8> {
     let address = Some((Ipv4Addr::LOCALHOST, 1).into());
-    let entry = |name: &str| Entry { name: name.into(), address, pod: None, node: None };
+    let entry = |name: &str| Entry { name: name.into(), address, ..Entry::default() };
     let members = vec![entry("guest"), entry(member)];
     let mut guest = mesh::Mesh::new("guest", 1, seal);
     guest.enrol(Roster { timing: Timing::DEFAULT, autodiscovery: false, members }, Duration::ZERO);

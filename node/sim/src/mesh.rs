@@ -44,6 +44,7 @@ pub struct MeshSeat {
     pub sent_bytes: u64,
     /// Each move to another pod changes its address.
     moves: u16,
+    starts: i64,
     /// What waits in its socket while it is frozen.
     frozen: Option<Vec<Arrival>>,
     wake: Option<Duration>,
@@ -83,7 +84,8 @@ impl MeshWorld {
         (self.roster.members.len()..size).for_each(|seat| self.start(seat));
         let entry = |seat| {
             let address = Some(self.address(seat));
-            Entry { name: name(seat), address, pod: None, node: None }
+            let started = Some(self.seats[seat].starts);
+            Entry { name: name(seat), address, started, ..Entry::default() }
         };
         self.roster.members = (0..size).map(entry).collect();
     }
@@ -94,6 +96,10 @@ impl MeshWorld {
 
     pub fn start_with_clock(&mut self, seat: usize, millis: u64) {
         self.seats[seat].mesh = Some(Mesh::new(&name(seat), millis, SEAL));
+        self.seats[seat].starts += 1;
+        if let Some(entry) = self.roster.members.get_mut(seat) {
+            entry.started = Some(self.seats[seat].starts);
+        }
         self.turn(seat, |_, _| {});
     }
 

@@ -200,6 +200,51 @@ fn a_member_that_stops_on_purpose_has_not_failed() {
 }
 
 #[test]
+fn a_successor_that_is_never_heard_has_failed_even_if_its_predecessor_left() {
+    let mut world = MeshWorld::settled(10, 17);
+    world.stop(0);
+    world.run(seconds(10));
+    world.take_changes();
+    world.start(0);
+    world.freeze(0);
+    (1..10).for_each(|seat| world.enrol(seat));
+    world.run(seconds(3));
+    assert_eq!(world.take_changes(), []);
+    world.run(seconds(10));
+    assert_announced(&mut world, 1..10, &[Change::Suspected { name: name(0) }]);
+    world.thaw(0);
+    world.run(seconds(5));
+    assert_announced(&mut world, 1..10, &[Change::Restored { name: name(0) }]);
+}
+
+#[test]
+fn a_name_that_returns_to_the_roster_has_no_past() {
+    for ending in [Some(MeshWorld::stop as fn(&mut MeshWorld, usize)), Some(MeshWorld::kill), None]
+    {
+        let mut world = MeshWorld::settled(30, 18);
+        let mut whole = world.roster.clone();
+        world.resize(29);
+        (0..29).for_each(|seat| world.enrol(seat));
+        if let Some(end) = ending {
+            end(&mut world, 29);
+            (whole.members[29].address, whole.members[29].started) = (None, None);
+        }
+        world.run(seconds(20));
+        world.roster = whole;
+        (0..29).for_each(|seat| world.enrol(seat));
+        world.run(seconds(20));
+        if ending.is_some() {
+            world.start(29);
+            world.relocate(29);
+            (0..30).for_each(|seat| world.enrol(seat));
+            world.run(seconds(20));
+        }
+        assert_no_alarm(&mut world);
+        assert!(world.agree(0..30, NOBODY));
+    }
+}
+
+#[test]
 fn a_member_that_never_sends_is_suspected_unless_it_has_never_run() {
     let mut world = MeshWorld::settled(3, 11);
     world.resize(5);

@@ -97,23 +97,22 @@ fn examine(seat: &Seat, sightings: &[&MemberView], peers: usize) -> MemberHealth
 /// Peers cannot tell a hung process from a cut cable. The kubelet can, and so can an answer.
 fn cause(seat: &Seat, accused: Option<Incarnation>) -> Cause {
     let Site { is_node_down, is_node_cordoned, container, .. } = seat.site;
+    let unless_drained = |cause| if is_node_cordoned { Cause::NodeDrained } else { cause };
     // In a mesh, an incarnation is the time of its start in milliseconds.
     let started = accused.map(|incarnation| (incarnation.0 / 1000).cast_signed());
     match seat.process {
         _ if seat.report.as_ref().and_then(Report::mesh).is_some() => Cause::Network,
-        _ if is_node_down && is_node_cordoned => Cause::NodeDrained,
-        _ if is_node_down => Cause::NodeDown,
-        Process::Absent | Process::Waiting => Cause::Crashed,
+        _ if is_node_down => unless_drained(Cause::NodeDown),
+        Process::Absent | Process::Waiting => unless_drained(Cause::Crashed),
         Process::Running { since }
             if started.is_some_and(|at| at + START_SLACK_SECONDS < since) =>
         {
-            Cause::Crashed
+            unless_drained(Cause::Crashed)
         }
-        Process::Running { .. } if started.is_some() && container != Some(Container::Ready) => {
+        Process::Running { .. } if container.is_none_or(|it| it == Container::Unready) => {
             Cause::Hung
         }
-        Process::Running { .. } if is_node_cordoned => Cause::NodeDrained,
-        Process::Running { .. } => Cause::Unknown,
+        Process::Running { .. } => unless_drained(Cause::Unknown),
     }
 }
 

@@ -63,8 +63,10 @@ pub struct Site {
 /// As the kubelet sees it, from the same node, so that the network has no part in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Container {
-    Unstarted,
+    /// It has not been ready since it was last started, if it has been started at all.
+    Starting,
     Exited,
+    /// It was ready, and no longer answers the probe.
     Unready,
     Ready,
 }

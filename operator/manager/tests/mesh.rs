@@ -97,11 +97,15 @@ fn it_takes_a_majority_of_peers_and_the_kubelet_to_replace_a_hung_member() {
 fn a_member_that_is_cut_off_or_on_a_lost_node_is_reported_and_left_alone() {
     let mut scene = Scene::with_m0_silent();
     assert_eq!(scene.step(), (Some(Cause::Unknown), "nothing".into()), "the kubelet reaches it");
+    scene.0.seats[0].site.container = Some(Container::Starting);
+    assert_eq!(scene.step(), (Some(Cause::Unknown), "nothing".into()), "it may await its roster");
     scene.0.seats[0].site.container = Some(Container::Unready);
     scene.0.seats[0].site.is_node_down = true;
     assert_eq!(scene.step(), (Some(Cause::NodeDown), "nothing".into()));
     scene.0.seats[0].site.is_node_cordoned = true;
     assert_eq!(scene.step(), (Some(Cause::NodeDrained), "nothing".into()));
+    (scene.0.seats[0].site.is_node_down, scene.0.seats[0].process) = (false, Process::Waiting);
+    assert_eq!(scene.step(), (Some(Cause::NodeDrained), "nothing".into()), "the node is back");
     scene.0.seats[0].report = Scene::healthy(1).0.seats.remove(0).report;
     assert_eq!(scene.step(), (Some(Cause::Network), "nothing".into()));
 }

@@ -2,13 +2,17 @@
 
 use std::net::IpAddr;
 
-use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
+use jiff::SignedDuration;
+use k8s_openapi::api::core::v1::{ContainerStatus, Pod, PodCondition};
 use kube::Resource;
 use quorate_crds::names;
 use quorate_manager::{Container, Process};
 
 use super::owned::controller_of;
 use crate::cache::is_terminating;
+
+/// A container that turns unready sooner after its start was never ready: that is the restart itself.
+const READY_SOONEST: SignedDuration = SignedDuration::from_secs(2);
 
 pub(super) fn belongs_to(pod: &Pod, workload: &impl Resource) -> bool {
     controller_of(pod).is_some_and(|owner| Some(&owner.uid) == workload.meta().uid.as_ref())
@@ -40,13 +44,23 @@ pub(super) fn process(pod: Option<&Pod>) -> Process {
 
 /// From the container's own status, since the pod's `Ready` also turns false with a lost node.
 pub(super) fn container(pod: &Pod) -> Container {
-    let Some(status) = container_status(pod) else { return Container::Unstarted };
+    let Some(status) = container_status(pod) else { return Container::Starting };
     let has_ended =
         [&status.state, &status.last_state].into_iter().flatten().any(|it| it.terminated.is_some());
     match status.state.as_ref().and_then(|state| state.running.as_ref()) {
         Some(_) if status.ready => Container::Ready,
-        Some(_) => Container::Unready,
+        Some(running) => {
+            let unready_since =
+                condition(pod, "ContainersReady").and_then(|it| it.last_transition_time.as_ref());
+            let has_lapsed = (unready_since.zip(running.started_at.as_ref()))
+                .is_some_and(|(since, started)| since.0 > started.0 + READY_SOONEST);
+            if has_lapsed { Container::Unready } else { Container::Starting }
+        }
         None if has_ended => Container::Exited,
-        None => Container::Unstarted,
+        None => Container::Starting,
     }
+}
+
+pub(super) fn condition<'a>(pod: &'a Pod, name: &str) -> Option<&'a PodCondition> {
+    pod.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == name)
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::api::core::v1::{Pod, PodCondition};
+use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::api::PostParams;
 use kube::runtime::events::EventType;
@@ -12,7 +12,7 @@ use quorate_manager::Condition;
 use serde_json::json;
 
 use super::Cluster;
-use super::pods::{container_status, node_of};
+use super::pods::{self, container_status, node_of};
 use super::seats::Seat;
 use crate::cache::is_terminating;
 use crate::problem::Problem;
@@ -139,12 +139,8 @@ pub(super) fn readiness(
     })
 }
 
-fn pod_condition<'a>(pod: &'a Pod, name: &str) -> Option<&'a PodCondition> {
-    pod.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == name)
-}
-
 fn is_ready(pod: &Pod) -> bool {
-    pod_condition(pod, "Ready").is_some_and(|condition| condition.status == "True")
+    pods::condition(pod, "Ready").is_some_and(|condition| condition.status == "True")
 }
 
 /// Only what will not pass by itself.
@@ -157,7 +153,8 @@ fn why_not_running(pod: &Pod) -> Option<String> {
              once it is off for good"
         ));
     }
-    if let Some(unscheduled) = pod_condition(pod, "PodScheduled").filter(|it| it.status == "False")
+    if let Some(unscheduled) =
+        pods::condition(pod, "PodScheduled").filter(|it| it.status == "False")
     {
         return Some(format!("pod {name} is not scheduled: {}", unscheduled.message.as_ref()?));
     }

@@ -89,10 +89,14 @@ pub async fn supervise<P: Platform>(
 }
 
 fn entry<H>(instance: &Instance<H>) -> Entry {
-    let is_running = matches!(instance.process, Process::Running { .. });
+    let started = match instance.process {
+        Process::Running { since } => Some(since),
+        Process::Absent | Process::Waiting => None,
+    };
     Entry {
         name: instance.name.clone(),
-        address: instance.peer_address.parse().ok().filter(|_| is_running),
+        address: instance.peer_address.parse().ok().filter(|_| started.is_some()),
+        started,
         pod: instance.site.pod.clone(),
         node: instance.site.node.clone(),
     }

@@ -45,6 +45,8 @@ struct Post {
     source: MemberId,
     /// It was taken off the list. The post stays, so that a late copy cannot bring it back.
     is_dismissed: bool,
+    /// The roster's [`super::Entry::started`] at that time.
+    started: Option<i64>,
 }
 
 impl Board {
@@ -104,8 +106,16 @@ impl Board {
         is_news
     }
 
-    pub fn set_dismissed(&mut self, id: MemberId, is_dismissed: bool) {
-        self.posts.entry(id).and_modify(|post| post.is_dismissed = is_dismissed);
+    pub fn dismiss(&mut self, id: MemberId, started: Option<i64>) {
+        self.posts.entry(id).and_modify(|post| (post.is_dismissed, post.started) = (true, started));
+    }
+
+    /// A name that is back on the roster gets its old bulletin back only with its old process.
+    pub fn reinstate(&mut self, id: MemberId, started: Option<i64>) {
+        if let Some(post) = self.posts.get_mut(&id) {
+            let is_same = started.is_some() && post.started.is_none_or(|it| Some(it) == started);
+            post.is_dismissed &= !is_same || post.bulletin.is_leaving;
+        }
     }
 
     /// What came after `position`. A bulletin that is of no use to `reader` is `None`.
@@ -118,7 +128,9 @@ impl Board {
         self.by_position.range(position + 1..).map(move |(position, id)| {
             let post = &self.posts[id];
             let has_it = post.source == reader && *position > has_restarted_since;
-            (*position, (!has_it && *id != reader && !post.is_dismissed).then_some(&post.bulletin))
+            // A farewell matters to those who have yet to get the roster without its sender.
+            let matters = !post.is_dismissed || post.bulletin.is_leaving;
+            (*position, (!has_it && *id != reader && matters).then_some(&post.bulletin))
         })
     }
 
@@ -126,11 +138,12 @@ impl Board {
         self.last_position += 1;
         let position = self.last_position;
         self.by_position.insert(position, id);
-        let mut is_dismissed = false;
+        let (mut is_dismissed, mut started) = (false, None);
         if let Some(old) = self.posts.remove(&id) {
             self.by_position.remove(&old.position);
-            is_dismissed = old.is_dismissed && old.bulletin.boot == bulletin.boot;
+            (is_dismissed, started) =
+                (old.is_dismissed && old.bulletin.boot == bulletin.boot, old.started);
         }
-        self.posts.insert(id, Post { bulletin, position, source, is_dismissed });
+        self.posts.insert(id, Post { bulletin, position, source, is_dismissed, started });
     }
 }

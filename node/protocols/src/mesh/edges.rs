@@ -175,9 +175,11 @@ impl Edges {
         }
     }
 
-    pub fn note_silence(&mut self, id: MemberId) {
+    pub fn note_silence(&mut self, id: MemberId, fallback: Option<SocketAddr>) {
         self.askers.remove(&id);
-        self.edge(id).figures.clear();
+        let edge = self.edge(id);
+        edge.figures.clear();
+        edge.address = fallback.unwrap_or(edge.address);
     }
 
     pub fn note_delivery(&mut self, id: MemberId) {

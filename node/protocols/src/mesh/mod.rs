@@ -93,18 +93,25 @@ impl Mesh {
         let mut earlier = std::mem::take(&mut self.members);
         for mut entry in roster.members {
             let id = MemberId::of(&entry.name);
-            let known = earlier.remove(&id).and_then(|listed| listed.entry.address);
-            if let Some(moved) = entry.address.filter(|address| Some(*address) != known) {
+            let known = earlier.remove(&id).map(|listed| listed.entry).unwrap_or_default();
+            if let Some(moved) = entry.address.filter(|address| Some(*address) != known.address) {
                 self.edges.relocate(id, moved);
             }
-            entry.address = entry.address.or(known);
-            self.board.set_dismissed(id, false);
+            (entry.address, entry.started) =
+                (entry.address.or(known.address), entry.started.or(known.started));
+            if id != self.me
+                && self.board.has_left(id)
+                && known.started.is_some_and(|it| Some(it) != entry.started)
+            {
+                self.await_successor(id, known.started, now);
+            }
+            self.board.reinstate(id, entry.started);
             self.members.insert(id, Listed { entry, is_discovered: false });
         }
         for (id, listed) in earlier {
-            if listed.is_discovered && self.autodiscovery {
-                self.members.insert(id, listed);
-            } else {
+            let stays = listed.is_discovered && self.autodiscovery && !self.verdicts.is_down(id);
+            self.members.insert(id, listed);
+            if !stays {
                 self.dismiss(id, now);
             }
         }
@@ -176,7 +183,7 @@ impl Mesh {
         if self.publish_at.take_if(|at| *at <= now).is_some() {
             self.publish(now);
         }
-        let settling = self.detector.timing().timeout();
+        let settling = self.detector.timing().timeout() + 2 * GOOD_NEWS_WAIT;
         for id in self.verdicts.judge(self.me, &self.board, settling, now, &mut self.changes) {
             self.edges.touch(id);
         }
@@ -202,7 +209,11 @@ impl Mesh {
         for (id, event) in std::mem::take(&mut self.detector.events) {
             match event {
                 Event::Restarted => self.edges.start_over(id),
-                Event::Suspected => self.edges.note_silence(id),
+                Event::Suspected => {
+                    // It may have been an earlier process, elsewhere, that was heard last.
+                    let address = self.members.get(&id).and_then(|listed| listed.entry.address);
+                    self.edges.note_silence(id, address);
+                }
                 Event::Heard | Event::Restored => {}
             }
             self.edges.touch(id);

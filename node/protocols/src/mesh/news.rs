@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::board::{self, Bulletin};
 use super::{Entry, GOOD_NEWS_WAIT, Listed, MemberId, Mesh};
-use crate::detector::Standing;
+use crate::detector::{Attention, Standing};
 
 /// How many members autodiscovery may add to those of the roster.
 pub const DISCOVERED_MAX: usize = 64;
@@ -18,7 +18,7 @@ impl Mesh {
     pub(super) fn publish(&mut self, now: Duration) {
         let mut bulletin = Bulletin::blank(&self.name, self.detector.boot(), self.is_leaving);
         let links = self.edges.active().filter_map(|id| Some((id, self.detector.reading(id)?)));
-        for (id, reading) in links.filter(|_| !self.is_leaving).take(board::LINKS_MAX) {
+        for (id, reading) in links.take(board::LINKS_MAX) {
             match reading.standing {
                 Standing::Heard => bulletin.hears.push(id),
                 Standing::Suspected if self.edges.is_watched(id) && !self.board.has_left(id) => {
@@ -65,7 +65,7 @@ impl Mesh {
     /// When the list is full, a newcomer takes the place of a discovered member that has failed.
     fn discover(&mut self, id: MemberId, now: Duration) {
         let Some(bulletin) = self.board.get(id).filter(|it| !it.is_leaving) else { return };
-        let entry = Entry { name: bulletin.name.clone(), address: None, pod: None, node: None };
+        let entry = Entry { name: bulletin.name.clone(), ..Entry::default() };
         let discovered = || self.members.iter().filter(|(_, listed)| listed.is_discovered);
         if discovered().count() >= DISCOVERED_MAX {
             let failed = discovered().find(|(id, _)| self.verdicts.is_down(**id));
@@ -75,10 +75,26 @@ impl Mesh {
         self.members.insert(id, Listed { entry, is_discovered: true });
     }
 
+    /// A member that left has a new process, whose silence would be a failure.
+    pub(super) fn await_successor(
+        &mut self,
+        id: MemberId,
+        predecessor: Option<i64>,
+        now: Duration,
+    ) {
+        self.board.dismiss(id, predecessor);
+        self.verdicts.expect_again(id);
+        if self.edges.has(id) {
+            // Waking it gives it a new deadline.
+            self.detector.attend(id, Attention::Dormant, now);
+            self.edges.touch(id);
+        }
+    }
+
     pub(super) fn dismiss(&mut self, id: MemberId, now: Duration) {
-        self.members.remove(&id);
+        let started = self.members.remove(&id).and_then(|listed| listed.entry.started);
         if id != self.me {
-            self.board.set_dismissed(id, true);
+            self.board.dismiss(id, started);
         }
         self.verdicts.forget(id, &mut self.changes);
         self.edges.drop_choice(id);

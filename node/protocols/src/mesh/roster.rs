@@ -28,11 +28,13 @@ pub struct Roster {
     pub members: Vec<Entry>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
     pub name: String,
     /// `None` while it has no process. One that has never had any is not expected to send.
     pub address: Option<SocketAddr>,
+    /// Tells its processes apart, as the platform sees them. `None` while it has none.
+    pub started: Option<i64>,
     pub pod: Option<String>,
     pub node: Option<String>,
 }

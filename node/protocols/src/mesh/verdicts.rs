@@ -152,6 +152,10 @@ impl Verdicts {
         })
     }
 
+    pub fn expect_again(&mut self, id: MemberId) {
+        self.files.entry(id).and_modify(|file| (file.boot, file.has_left) = (UNKNOWN_BOOT, false));
+    }
+
     pub fn forget(&mut self, id: MemberId, changes: &mut Vec<Change>) {
         let listed = self.files.remove(&id).filter(|file| file.state.is_some());
         changes.extend(listed.map(|file| Change::Left { name: file.name }));
