@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, ValueEnum, value_parser};
-use quorate_access::Location;
+use quorate_access::{ClientApi, Location};
 use quorate_admin::Fault;
+
+use crate::reservations::{CUSTOMER, MANAGER};
 
 /// Self-healing replicated services, on Kubernetes or as local processes
 #[derive(Parser)]
@@ -77,6 +79,18 @@ pub enum Reach {
         /// The resource
         name: String,
     },
+    /// Manage an office of a reservation service
+    #[command(allow_negative_numbers = true, after_help = MANAGER.help())]
+    Manager(Visit),
+    /// Find and book vehicles at a reservation service
+    #[command(allow_negative_numbers = true, after_help = CUSTOMER.help())]
+    Customer {
+        #[command(flatten)]
+        visit: Visit,
+        /// If the dates of a `reserve` are taken, join the waitlist without asking
+        #[arg(long)]
+        waitlist: bool,
+    },
     /// Make a member misbehave; its spec must say `faultInjection: true`
     Fault {
         /// The resource
@@ -93,6 +107,19 @@ pub enum Reach {
     },
 }
 
+#[derive(Args)]
+pub struct Visit {
+    /// The resource
+    pub name: String,
+    /// Who you are, such as MTLM1111 for a manager or MTLU1111 for a customer
+    pub id: String,
+    // Not a subcommand, which clap would also see in a resource that is called `bookings`.
+    /// One of those below [default: a prompt, or one command a line from a pipe]
+    pub command: Vec<String>,
+    #[arg(short, long, value_enum, default_value_t = Format::Table)]
+    pub output: Format,
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Format {
     Table,
@@ -106,7 +133,22 @@ impl Reach {
         | Self::Get { name, .. }
         | Self::Delete { name, .. }
         | Self::Shell { name }
+        | Self::Manager(Visit { name, .. })
+        | Self::Customer { visit: Visit { name, .. }, .. }
         | Self::Fault { name, .. }) = self;
         name
+    }
+
+    /// The API that the command speaks, if any, and what to say of a resource that lacks it.
+    pub fn needs(&self) -> Option<(ClientApi, &'static str)> {
+        match self {
+            Self::Status { .. } | Self::Fault { .. } => None,
+            Self::Put { .. } | Self::Get { .. } | Self::Delete { .. } | Self::Shell { .. } => {
+                Some((ClientApi::KeyValue, "stores no keys"))
+            }
+            Self::Manager(_) | Self::Customer { .. } => {
+                Some((ClientApi::Reservations, "takes no reservations"))
+            }
+        }
     }
 }

@@ -1,21 +1,26 @@
 //! The Quorate command line, behind the binaries `quorate` and `kubectl-quorate`.
 
 mod arguments;
+mod client;
 mod fault;
 mod kv;
 mod manifests;
+mod reservations;
 mod run;
+mod shell;
 mod status;
+mod table;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::Parser;
-use quorate_access::{ClientApi, Location};
+use quorate_access::Location;
 
 use arguments::{Arguments, Command, Reach};
 use kv::Operation;
+use reservations::{CUSTOMER, MANAGER};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -45,14 +50,10 @@ fn block_on(work: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
 
 async fn reach(command: Reach, location: Location) -> Result<ExitCode> {
     let target = location.open(command.name()).await?;
-    let needs_keys = !matches!(command, Reach::Status { .. } | Reach::Fault { .. });
-    let has_keys = target.client_api() == ClientApi::KeyValue;
-    ensure!(
-        has_keys || !needs_keys,
-        "{} is a {}, which stores no keys",
-        target.name(),
-        target.kind()
-    );
+    if let Some((api, lack)) = command.needs() {
+        let (name, kind) = (target.name(), target.kind());
+        ensure!(target.client_api() == api, "{name} is a {kind}, which {lack}");
+    }
     match command {
         Reach::Status { output, .. } => {
             status::show(&target, output).await.map(|()| ExitCode::SUCCESS)
@@ -68,6 +69,10 @@ async fn reach(command: Reach, location: Location) -> Result<ExitCode> {
             kv::perform(target, Operation::Delete { key: key.into_encoded_bytes() }).await
         }
         Reach::Shell { .. } => kv::shell(target).await,
+        Reach::Manager(visit) => reservations::serve(target, MANAGER, visit, false).await,
+        Reach::Customer { visit, waitlist } => {
+            reservations::serve(target, CUSTOMER, visit, waitlist).await
+        }
         Reach::Fault { pod, fault, lasting, .. } => {
             fault::inject(&target, &pod, fault, lasting).await.map(|()| ExitCode::SUCCESS)
         }

@@ -1,136 +1,84 @@
-//! Finding a member that serves, and sending it an operation.
+//! Sending an operation to a store.
 //!
 //! Reads are repeated freely. Once a write is sent, a failure no longer tells whether it took
 //! effect. So it goes on a connection that has just answered a linearizable read, and is sent again
 //! only if the member answers that it did not run.
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use futures::future::select_all;
-use http::{Method, StatusCode, Uri};
-use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
-use quorate_access::{Member, Target};
-use tokio::time::{sleep, timeout};
+use http::{Method, StatusCode, header};
+use quorate_access::Target;
+use tokio::time::sleep;
 
-use super::connection::{Answer, Connection};
 use super::operation::{Operation, Reply};
+use crate::client::{Answer, Members, RETRY_PAUSE, Request, escaped};
 
 /// How long to look for a member that serves.
 const PATIENCE: Duration = Duration::from_secs(10);
-/// How long a member has to answer before the next is asked as well.
-const HEAD_START: Duration = Duration::from_millis(250);
-const RETRY_PAUSE: Duration = Duration::from_millis(250);
-const KEPT_CONNECTION_DEADLINE: Duration = Duration::from_secs(2);
 /// Any key would do, whether it exists or not.
-const PROBE_PATH: &str = "/v1/kv/quorate-probe";
+const PROBE_KEY: &[u8] = b"quorate-probe";
+/// `NAME:PASSWORD`. It is not an option, since other users can see a command line.
+const USER_VARIABLE: &str = "QUORATE_USER";
 
 pub struct Client {
-    target: Target,
-    kept: Option<Connection>,
+    members: Members,
 }
 
 impl Client {
     pub fn new(target: Target) -> Self {
-        Self { target, kept: None }
+        Self { members: Members::new(target, PATIENCE) }
     }
 
     pub async fn perform(&mut self, operation: &Operation) -> Result<Reply> {
-        let path = path_of(operation.key())?;
+        let request = |method, body| request(method, operation.key(), body);
         let answer = match operation {
-            Operation::Get { .. } => {
-                let (connection, answer) = self.read(&path).await?;
-                self.kept = Some(connection);
-                answer
+            Operation::Get { .. } => self.members.ask(&request(Method::GET, Bytes::new())?).await?,
+            Operation::Put { value, .. } => {
+                self.write(request(Method::PUT, value.clone())?).await?
             }
-            Operation::Put { value, .. } => self.write(Method::PUT, &path, value.clone()).await?,
-            Operation::Delete { .. } => self.write(Method::DELETE, &path, Bytes::new()).await?,
+            Operation::Delete { .. } => self.write(request(Method::DELETE, Bytes::new())?).await?,
         };
-        Ok(match (operation, answer.status.is_success()) {
-            (Operation::Put { .. }, true) => Reply::Set,
-            (Operation::Get { .. }, true) => Reply::Value(answer.body),
-            (Operation::Delete { .. }, true) => Reply::Deleted,
-            (Operation::Get { .. } | Operation::Delete { .. }, false)
-                if answer.status == StatusCode::NOT_FOUND =>
-            {
+        Ok(match (operation, answer.status) {
+            (Operation::Put { .. }, status) if status.is_success() => Reply::Set,
+            (Operation::Get { .. }, status) if status.is_success() => Reply::Value(answer.body),
+            (Operation::Delete { .. }, status) if status.is_success() => Reply::Deleted,
+            (Operation::Get { .. } | Operation::Delete { .. }, StatusCode::NOT_FOUND) => {
                 Reply::Missing
             }
-            (_, false) => bail!("{}", answer.complaint()),
+            (_, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
+                bail!("{}. To log in, set {USER_VARIABLE} to NAME:PASSWORD", answer.complaint())
+            }
+            _ => bail!("{}", answer.complaint()),
         })
     }
 
-    async fn write(&mut self, method: Method, path: &str, body: Bytes) -> Result<Answer> {
-        let began = Instant::now();
+    async fn write(&mut self, write: Request) -> Result<Answer> {
+        let (began, probe) = (Instant::now(), request(Method::GET, PROBE_KEY, Bytes::new())?);
         loop {
-            let (mut connection, _) = self.read(PROBE_PATH).await?;
-            let sent = connection.send(method.clone(), path, body.clone()).await;
-            let answer = sent.with_context(|| {
+            let (mut connection, _) = self.members.find(&probe).await?;
+            let answer = connection.send(&write).await.with_context(|| {
                 format!("the write may or may not have taken effect: {} failed", connection.member)
             })?;
             if !answer.may_resend || began.elapsed() >= PATIENCE {
-                self.kept = Some(connection);
+                self.members.keep(connection);
                 return Ok(answer);
             }
             sleep(RETRY_PAUSE).await;
         }
     }
-
-    async fn read(&mut self, path: &str) -> Result<(Connection, Answer)> {
-        if let Some(kept) = self.kept.take()
-            && let Ok(Ok(answered)) = timeout(KEPT_CONNECTION_DEADLINE, read_on(kept, path)).await
-        {
-            return Ok(answered);
-        }
-        self.read_from_any(path).await
-    }
-
-    /// Asks the leader first and then, without giving it up, each of the others.
-    async fn read_from_any(&self, path: &str) -> Result<(Connection, Answer)> {
-        let mut members = self.target.members().await?;
-        members.retain(|member| member.endpoint.is_some());
-        ensure!(!members.is_empty(), "{} has no members yet", self.target.name());
-        members.sort_by_key(|member| !member.leader);
-
-        let unanswered = |member: &Member| (member.name.clone(), "no answer".to_string());
-        let troubles = &RefCell::new(members.iter().map(unanswered).collect::<BTreeMap<_, _>>());
-        let attempts = (0..).zip(&members).map(|(place, member)| {
-            Box::pin(async move {
-                sleep(HEAD_START * place).await;
-                loop {
-                    let connection = Connection::open(&self.target, &member.name);
-                    let error = match async { read_on(connection.await?, path).await }.await {
-                        Ok(answered) => return answered,
-                        Err(error) => error,
-                    };
-                    troubles.borrow_mut().insert(member.name.clone(), format!("{error:#}"));
-                    sleep(RETRY_PAUSE).await;
-                }
-            })
-        });
-        let Ok((answered, ..)) = timeout(PATIENCE, select_all(attempts)).await else {
-            let line = |(member, trouble)| format!("\n  {member}: {trouble}");
-            let troubles: String = troubles.take().into_iter().map(line).collect();
-            bail!("no member served within {PATIENCE:?}, so nothing was changed{troubles}");
-        };
-        Ok(answered)
-    }
 }
 
-/// Fails if another member might do better.
-async fn read_on(mut connection: Connection, path: &str) -> Result<(Connection, Answer)> {
-    let answer = connection.send(Method::GET, path, Bytes::new()).await?;
-    let is_unwell =
-        answer.status.is_server_error() || answer.status == StatusCode::TOO_MANY_REQUESTS;
-    ensure!(!is_unwell, "{}", answer.complaint());
-    Ok((connection, answer))
-}
-
-fn path_of(key: &[u8]) -> Result<String> {
+fn request(method: Method, key: &[u8], body: Bytes) -> Result<Request> {
     ensure!(!key.is_empty(), "a key cannot be empty");
-    let path = format!("/v1/kv/{}", percent_encode(key, NON_ALPHANUMERIC));
-    ensure!(path.parse::<Uri>().is_ok(), "a key of {} bytes is too long for a URL", key.len());
-    Ok(path)
+    let mut request =
+        http::Request::builder().method(method).uri(format!("/v1/kv/{}", escaped(key)));
+    if let Ok(credentials) = std::env::var(USER_VARIABLE) {
+        let basic = format!("Basic {}", BASE64_STANDARD.encode(credentials));
+        request = request.header(header::AUTHORIZATION, basic);
+    }
+    let request = request.body(body).ok();
+    request.with_context(|| format!("a key of {} bytes is too long for a URL", key.len()))
 }

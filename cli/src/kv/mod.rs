@@ -1,10 +1,8 @@
 //! `put`, `get`, `delete` and the shell, over the plain HTTP key-value API.
 
 mod client;
-mod connection;
 mod operation;
 mod shell;
-mod words;
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Read};
@@ -13,13 +11,13 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use quorate_access::Target;
 
+use crate::client::BODY_BYTES_MAX;
 use client::Client;
 pub use operation::Operation;
 use operation::Reply;
 pub use shell::shell;
 
-/// Above any value that a store takes, and no more than it reads before it refuses.
-const VALUE_BYTES_MAX: usize = 4 << 20;
+const VALUE_BYTES_MAX: usize = BODY_BYTES_MAX;
 
 pub async fn perform(target: Target, operation: Operation) -> Result<ExitCode> {
     let reply = Client::new(target).perform(&operation).await?;

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use quorate_admin::mesh::{LinkState, LinkView};
 
 use super::Asked;
-use super::table::{UNKNOWN, table};
+use super::table::UNKNOWN;
+use crate::table::table;
 
 /// A larger mesh is mostly empty cells, so each member's links are listed instead.
 const COLUMNS_MAX: usize = 8;

@@ -1,13 +1,13 @@
 //! The status for a person.
 
 use anyhow::Result;
-use comfy_table::{Table, presets};
 use quorate_admin::mesh::LinkState;
-use quorate_admin::{Phase, Report, Verdict, compare_digests};
+use quorate_admin::{Duty, Phase, Report, Verdict, compare_digests, membership_for};
 use quorate_crds::{ClientApi, Status};
 use serde_json::Value;
 
 use super::{Asked, matrix};
+use crate::table::table;
 
 pub const UNKNOWN: &str = "-";
 
@@ -20,7 +20,7 @@ pub fn render(api: ClientApi, resource: &Value, asked: &[Asked]) -> Result<Strin
     let has_silence =
         reports.iter().flat_map(|it| it.links()).any(|it| it.state == LinkState::Silent);
     let sections = [
-        format!("{} {}{}", text("/kind"), text("/metadata/name"), usage(&reports)),
+        format!("{} {}{}", text("/kind"), text("/metadata/name"), usage(asked)),
         conditions(&status),
         if is_mesh { detectors(&status, asked) } else { members(&status, asked, &reports) },
         if is_mesh || has_silence { matrix::render(asked) } else { String::new() },
@@ -31,8 +31,9 @@ pub fn render(api: ClientApi, resource: &Value, asked: &[Asked]) -> Result<Strin
 }
 
 /// From the member that is furthest ahead.
-fn usage(reports: &[&Report]) -> String {
-    let replicas = reports.iter().filter_map(|report| report.replica());
+fn usage(asked: &[Asked]) -> String {
+    let holders = asked.iter().filter(|it| it.member.duty != Some(Duty::Sequencer));
+    let replicas = holders.filter_map(|it| it.report.as_ref().ok()?.replica());
     let Some(replica) = replicas.max_by_key(|replica| replica.applied_index) else {
         return String::new();
     };
@@ -41,8 +42,13 @@ fn usage(reports: &[&Report]) -> String {
         let percent = usage.bytes * 100 / settings.quota_bytes.max(1);
         format!(" of {} ({percent}%)", size(settings.quota_bytes))
     });
-    let keys = if usage.keys == 1 { "key" } else { "keys" };
-    format!(": {} {keys} at revision {}, using {used}{against_quota}", usage.keys, usage.revision)
+    let (thing, position) =
+        if replica.deliveries.is_some() { ("vehicle", "sequence") } else { ("key", "revision") };
+    let plural = if usage.keys == 1 { "" } else { "s" };
+    format!(
+        ": {} {thing}{plural} at {position} {}, using {used}{against_quota}",
+        usage.keys, usage.revision
+    )
 }
 
 fn conditions(status: &Status) -> String {
@@ -55,6 +61,9 @@ fn members(status: &Status, asked: &[Asked], reports: &[&Report]) -> String {
     let row = |Asked { member, report }: &Asked| {
         let stored = status.members.iter().find(|it| it.name == member.name);
         let report = report.as_ref().ok();
+        let by_duty =
+            asked.iter().filter_map(|it| Some((it.member.duty, it.report.as_ref().ok()?)));
+        let membership = membership_for(member.duty, by_duty);
         let running = report.filter(|report| report.replica().is_some());
 
         [
@@ -62,7 +71,7 @@ fn members(status: &Status, asked: &[Asked], reports: &[&Report]) -> String {
             stored.map(|stored| format!("{:?}", stored.state)),
             Some(report.map_or("no answer", activity).into()),
             running.and_then(Report::replica).map(|replica| replica.applied_index.to_string()),
-            running.map(|report| verdict(compare_digests(report, reports)).into()),
+            running.map(|report| verdict(compare_digests(report, reports, membership)).into()),
             report.map(faults),
             member.endpoint.clone(),
         ]
@@ -104,7 +113,10 @@ fn activity(report: &Report) -> &'static str {
         Phase::Running(_) if report.is_leader() => "leader",
         Phase::Running(replica) if !replica.membership.is_voter(report.incarnation) => "learner",
         Phase::Running(replica) if replica.leader.is_none() => "leaderless",
+        Phase::Running(replica) if replica.deliveries.is_some() => "executing",
         Phase::Running(_) => "follower",
+        Phase::Fronting(front_end) if front_end.is_in_touch => "serving",
+        Phase::Fronting(_) => "out of touch",
         Phase::Watching(mesh) if mesh.is_serving => "watching",
         Phase::Watching(_) => "starting",
         Phase::Loading => "loading",
@@ -130,6 +142,12 @@ fn notes(resource: &Value, status: &Status, asked: &[Asked]) -> Vec<String> {
         Ok(Phase::Damaged { detail, .. } | Phase::Foreign { detail }) => {
             Some(format!("{}: {detail}", member.name))
         }
+        Ok(Phase::Fronting(front_end)) => {
+            let (replica, (_, conduct)) =
+                front_end.replicas.iter().max_by_key(|(_, it)| it.1.strikes)?;
+            (conduct.strikes > 0)
+                .then(|| format!("{}: {replica} has {} strike(s)", member.name, conduct.strikes))
+        }
         Ok(_) => None,
         Err(error) => Some(format!("{}: {error}", member.name)),
     };
@@ -145,22 +163,6 @@ fn notes(resource: &Value, status: &Status, asked: &[Asked]) -> Vec<String> {
     };
     notes.extend(doubt.map(|doubt| format!("{doubt} If that lasts, check on the operator.")));
     notes
-}
-
-/// In columns, as kubectl prints them. Without rows it is empty.
-pub fn table(
-    header: impl IntoIterator<Item: ToString>,
-    rows: impl Iterator<Item: IntoIterator<Item: ToString>>,
-) -> String {
-    let mut table = Table::new();
-    table
-        .load_style(presets::NOTHING)
-        .set_header(Vec::from_iter(header))
-        .add_rows(rows.map(Vec::from_iter));
-    for column in table.column_iter_mut() {
-        column.set_padding((0, 3));
-    }
-    if table.is_empty() { String::new() } else { table.trim_fmt() }
 }
 
 fn size(bytes: u64) -> String {

@@ -15,6 +15,7 @@ fn with_no_arguments_it_runs_the_examples_and_its_advice_works() {
     let run = sandbox.start(&[]);
     run.wait_for("/v1/kv/HELLO");
     run.wait_for("/v1/members");
+    run.wait_for("/v1/openapi.json");
     let output = run.output();
     assert_mentions(&output, &["MemberFounded", "Ready=True", "etcdctl --endpoints https://"]);
 
@@ -32,6 +33,13 @@ fn with_no_arguments_it_runs_the_examples_and_its_advice_works() {
     assert_mentions(&paste("/v1/members"), &["mesh-detector-0", "Alive"]);
     assert_mentions(&paste("quorate status mesh"), &["HEARS", "[2] mesh-detector-2"]);
     sandbox.quorate(&["get", "mesh", "a"]).assert_refused(&["FailureDetectorMesh", "no keys"]);
+    assert_mentions(&paste("quorate manager"), &["MTL1001", "QC-SED-101"]);
+    assert_eq!(paste("quorate customer"), "");
+    assert_mentions(&paste("/fe?wsdl"), &["VehicleReservationService"]);
+    assert_mentions(&paste("/v1/openapi.json"), &["joinWaitlist"]);
+    for (role, name) in [("manager", "kv"), ("customer", "mesh")] {
+        sandbox.quorate(&[role, name, "MTLM1111", "list"]).assert_refused(&["no reservations"]);
+    }
 
     let secrets =
         ["identity.json", "admin/tls.key", "tokens/kv-store-0", "../../kv-client/tls.key"];

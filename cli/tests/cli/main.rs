@@ -4,4 +4,5 @@ mod commands;
 mod edits;
 mod lifecycle;
 mod manifests;
+mod reservations;
 mod sandbox;

@@ -2,13 +2,15 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use nix::pty::openpty;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
@@ -88,6 +90,34 @@ impl Sandbox {
         });
         let stderr = String::from_utf8_lossy(&output.stderr).into();
         Finished { code: output.status.code(), stdout: output.stdout, stderr }
+    }
+
+    /// Runs a command on a terminal, types each reply once its cue shows, and gives the exit code.
+    pub fn typed(&self, arguments: &[&str], dialogue: &[(&str, &str)]) -> Option<i32> {
+        let terminal = openpty(None, None).unwrap();
+        let end = || terminal.slave.try_clone().unwrap();
+        let mut command = self.command();
+        command.args(["--dir", DIR]).args(arguments).env("TERM", "xterm");
+        let mut child = command.stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
+
+        let mut keyboard = File::from(terminal.master);
+        let (mut screen, (show, shown)) = (keyboard.try_clone().unwrap(), mpsc::channel());
+        thread::spawn(move || {
+            let mut byte = [0];
+            while screen.read_exact(&mut byte).is_ok() && show.send(byte[0]).is_ok() {}
+        });
+        for (cue, reply) in dialogue {
+            let mut seen = Vec::new();
+            while !seen.ends_with(cue.as_bytes()) {
+                let Ok(byte) = shown.recv_timeout(PATIENCE) else {
+                    child.kill().and_then(|()| child.wait()).unwrap();
+                    panic!("no {cue:?} in:\n{}", String::from_utf8_lossy(&seen));
+                };
+                seen.push(byte);
+            }
+            keyboard.write_all(reply.as_bytes()).unwrap();
+        }
+        child.wait().unwrap().code()
     }
 
     pub fn status(&self, name: &str) -> Value {
