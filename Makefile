@@ -43,6 +43,8 @@ lint: crdgen ## Check formatting, clippy, scripts, the chart and the generated f
 	@# "All targets" leaves out the tests that need a cluster.
 	cargo clippy $(CARGO_FLAGS) --test '*' -- -D warnings
 	shellcheck $(SCRIPTS)
+	e2e/suites/python.sh -m ruff check --no-cache --extend-select ANN,I e2e
+	e2e/suites/python.sh -m ruff format --no-cache --check --line-length 100 e2e
 	helm lint --strict --quiet charts/quorate
 	deploy/generate.sh $(BINARIES)/quorate-crdgen --check
 
@@ -52,13 +54,15 @@ image: build ## Build the image localhost/quorate:dev
 
 # The comparisons come first, since even an idle cluster takes CPU.
 bench: tools build ## Measure against etcd and Serf, and time start-up and repairs on kind
-	$(BINARIES)/quorate-bench --rounds $(ROUNDS) throughput features failover stability memory mesh
+	$(BINARIES)/quorate-bench --rounds $(ROUNDS) throughput features failover stability memory \
+	  reservations ring mesh
 	$(MAKE) deploy
 	$(BINARIES)/quorate-bench --rounds $(ROUNDS) kind dead-node
 
 soak: deploy ## Run long fault tests on kind and in the simulator
 	cargo test $(CARGO_FLAGS) --test soak
 	$(BINARIES)/quorate-sim --seeds 4000
+	$(BINARIES)/quorate-sim --seeds 4000 --protocol ring-broadcast
 
 generate: crdgen ## Rewrite the CRDs and the plain install manifest
 	e2e/tools.sh helm >/dev/null

@@ -150,6 +150,7 @@ spec:
                 description: How the members agree on the order of writes. Immutable.
                 enum:
                 - MultiPaxos
+                - RingBroadcast
                 type: string
                 x-kubernetes-validations:
                 - message: spec.protocol cannot be changed
@@ -413,6 +414,501 @@ spec:
         required:
         - spec
         title: PaxosStore
+        type: object
+        x-kubernetes-validations:
+        - message: metadata.name must be at most 40 lower-case letters, digits and hyphens, start with a letter and not end with a hyphen
+          rule: size(self.metadata.name) <= 40 && self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: replicatedreservationservices.quorate.dev
+spec:
+  group: quorate.dev
+  names:
+    categories:
+    - quorate
+    kind: ReplicatedReservationService
+    plural: replicatedreservationservices
+    shortNames:
+    - reservations
+    - rrs
+    singular: replicatedreservationservice
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Available")].status
+      name: Available
+      type: string
+    - jsonPath: .status.healthy
+      name: Healthy
+      type: string
+    - jsonPath: .status.members[?(@.leader==true)].name
+      name: Leader
+      type: string
+    - jsonPath: .status.quota
+      name: Quota
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Vehicle reservations over SOAP and JSON, which stay right while a replica lies.
+        properties:
+          spec:
+            default:
+              budget: 1000.0
+              clientSecurity: MutualTLS
+              crossOfficeLimit: 1
+              faultInjection: false
+              fleet: []
+              frontends: 2
+              offices:
+              - MTL
+              - WPG
+              - BNF
+              paused: false
+              pricing: Flat
+              replicas: 4
+              resources:
+                limits: {}
+                requests: {}
+              sequencers: 3
+              storage:
+                size: 8Gi
+                whenDeleted: Retain
+            description: Every field is optional.
+            properties:
+              advertisedURLs:
+                description: Where clients should find each member, for those that ask for the member list, such as https://kv.example.com:2379. $(POD_NAME) stands for the member's name. The hosts are put in the members' certificates. Defaults to each pod's own name in the cluster.
+                items:
+                  maxLength: 280
+                  type: string
+                maxItems: 8
+                type: array
+                x-kubernetes-validations:
+                - message: spec.advertisedURLs must each have only a scheme, a lower-case host and a port, such as https://kv.example.com:2379
+                  rule: self.all(item, item.matches(r'^https?://(([-a-z0-9.]|[$][(]POD_NAME[)])+|\[[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*\]):[0-9]{1,5}$'))
+              budget:
+                default: 1000.0
+                description: What a customer starts with, in dollars. A change does not affect those who have paid for anything.
+                format: double
+                type: number
+                x-kubernetes-validations:
+                - message: spec.budget must be in whole cents, from 0 to 1000000
+                  rule: (double(self) * 100.0) >= 0.0 && (double(self) * 100.0) <= 100000000.0 && (double(self) * 100.0) - double(int((double(self) * 100.0) + 0.00005)) < 0.00005
+              clientCertificates:
+                description: Users that each get a client certificate in their own name, in the Secret NAME-client-USER.
+                items:
+                  maxLength: 63
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-validations:
+                - message: spec.clientCertificates must each be lower-case letters, digits, hyphens and dots
+                  rule: self.all(item, item.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'))
+                - message: spec.clientCertificates must each be manager, customer, or a user id in lower case, such as mtlu1111
+                  rule: self.all(item, item.matches(r'^(manager|customer|[a-z]{3}[mu][a-z0-9]{4})$'))
+              clientSecurity:
+                default: MutualTLS
+                description: 'How clients connect. MutualTLS: they must show a certificate, as in the Secret NAME-client. TLS: encrypted, and open to anyone who can reach the port until authentication is enabled through the client API. Plaintext: not encrypted either.'
+                enum:
+                - MutualTLS
+                - TLS
+                - Plaintext
+                type: string
+              crossOfficeLimit:
+                default: 1
+                description: How many bookings a customer may hold at each office but their own, from 0 to 200.
+                format: int32
+                type: integer
+                x-kubernetes-validations:
+                - message: spec.crossOfficeLimit must be from 0 to 200
+                  rule: self >= 0 && self <= 200
+              extraCertificateNames:
+                description: Further DNS names and IP addresses for the members' certificates.
+                items:
+                  maxLength: 253
+                  type: string
+                maxItems: 32
+                type: array
+                x-kubernetes-validations:
+                - message: spec.extraCertificateNames must each be a lower-case DNS name or an IP address
+                  rule: self.all(item, item.matches(r'^(([*][.])?[a-z0-9]([-a-z0-9.]*[a-z0-9])?|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$'))
+              faultInjection:
+                default: false
+                description: Lets `quorate fault` make members crash, freeze or go wrong. For test clusters.
+                type: boolean
+              fleet:
+                default: []
+                description: The vehicles that the service starts with. Managers change the fleet afterwards. Immutable.
+                items:
+                  properties:
+                    id:
+                      description: It starts with an office, as in MTL1001.
+                      maxLength: 32
+                      type: string
+                    plate:
+                      description: The licence plate.
+                      maxLength: 32
+                      type: string
+                    price:
+                      description: In dollars.
+                      format: double
+                      type: number
+                    type:
+                      description: Sedan, SUV or Truck.
+                      enum:
+                      - Sedan
+                      - SUV
+                      - Truck
+                      type: string
+                  required:
+                  - id
+                  - plate
+                  - price
+                  - type
+                  type: object
+                maxItems: 500
+                type: array
+                x-kubernetes-list-map-keys:
+                - id
+                x-kubernetes-list-type: map
+                x-kubernetes-validations:
+                - message: spec.fleet cannot be changed; managers add and remove vehicles
+                  rule: self == oldSelf
+                - message: spec.fleet has a price that must be in whole cents, from 0 to 1000000
+                  rule: self.all(it, (double(it.price) * 100.0) >= 0.0 && (double(it.price) * 100.0) <= 100000000.0 && (double(it.price) * 100.0) - double(int((double(it.price) * 100.0) + 0.00005)) < 0.00005)
+                - message: spec.fleet must have plates of ASCII letters, digits, spaces and signs
+                  rule: self.all(it, it.plate.matches('^[!-~]([ -~]*[!-~])?$'))
+              frontends:
+                default: 2
+                description: The members that serve clients and vote on the replicas' replies, from 1 to 16.
+                format: int32
+                type: integer
+                x-kubernetes-validations:
+                - message: spec.frontends must be from 1 to 16
+                  rule: self >= 1 && self <= 16
+              image:
+                description: The members' image. Defaults to the operator's image when the resource was created, which is in status.defaultImage. A change restarts the members one at a time.
+                maxLength: 512
+                type: string
+                x-kubernetes-validations:
+                - message: spec.image must be an image name, without spaces
+                  rule: self.matches('^[!-~]+$')
+              offices:
+                default:
+                - MTL
+                - WPG
+                - BNF
+                description: Three capital letters each. Offices can be added, but not removed.
+                items:
+                  maxLength: 3
+                  type: string
+                maxItems: 32
+                type: array
+                x-kubernetes-validations:
+                - message: spec.offices must be one or more different codes of three capital letters
+                  rule: size(self) > 0 && self.all(a, a.matches('^[A-Z]{3}$') && self.exists_one(b, a == b))
+                - message: spec.offices cannot lose an office
+                  rule: oldSelf.all(office, office in self)
+              paused:
+                default: false
+                description: While true, the operator watches and reports, but repairs and restarts nothing.
+                type: boolean
+              pricing:
+                default: Flat
+                description: 'Flat: a vehicle''s price is for a whole reservation. PerDay: it is for each day of it. A booking keeps the pricing that it was made under.'
+                enum:
+                - Flat
+                - PerDay
+                type: string
+              replicas:
+                default: 4
+                description: The members that execute requests, from 3 to 9. One may lie, and two others must answer. Immutable.
+                format: int32
+                type: integer
+                x-kubernetes-validations:
+                - message: spec.replicas must be from 3 to 9
+                  rule: self >= 3 && self <= 9
+                - message: spec.replicas cannot be changed
+                  rule: self == oldSelf
+              resources:
+                default:
+                  limits: {}
+                  requests: {}
+                description: Each member's compute resources, as in a container. The memory request defaults to 256Mi, and the limit to 2Gi or the request if that is more. The limit bounds the quota.
+                properties:
+                  limits:
+                    default: {}
+                    description: The most that a member may use.
+                    properties:
+                      cpu:
+                        description: Cores, such as 2 or 500m.
+                        minimum: 0.0
+                        pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
+                        x-kubernetes-int-or-string: true
+                      ephemeral-storage:
+                        description: Bytes of the node's own disk, which a member uses only for its container's log.
+                        minimum: 0.0
+                        pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
+                        x-kubernetes-int-or-string: true
+                      memory:
+                        description: Bytes of memory, such as 4Gi.
+                        minimum: 0.0
+                        pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: spec.resources.limits.memory must be a quantity of at least 256Mi
+                          rule: '!(self == string(self) ? quantity(self) : quantity(''0'').add(int(self))).isLessThan(quantity(''256Mi''))'
+                    type: object
+                  requests:
+                    default: {}
+                    description: What the scheduler sets aside.
+                    properties:
+                      cpu:
+                        description: Cores, such as 2 or 500m.
+                        minimum: 0.0
+                        pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
+                        x-kubernetes-int-or-string: true
+                      ephemeral-storage:
+                        description: Bytes of the node's own disk, which a member uses only for its container's log.
+                        minimum: 0.0
+                        pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
+                        x-kubernetes-int-or-string: true
+                      memory:
+                        description: Bytes of memory, such as 4Gi.
+                        minimum: 0.0
+                        pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
+                        x-kubernetes-int-or-string: true
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: spec.resources.requests.cpu must not be more than spec.resources.limits.cpu
+                  rule: '!has(self.requests.cpu) || !has(self.limits.cpu) || !(self.requests.cpu == string(self.requests.cpu) ? quantity(self.requests.cpu) : quantity(''0'').add(int(self.requests.cpu))).isGreaterThan((self.limits.cpu == string(self.limits.cpu) ? quantity(self.limits.cpu) : quantity(''0'').add(int(self.limits.cpu))))'
+                - message: spec.resources.requests.memory must not be more than spec.resources.limits.memory
+                  rule: '!has(self.requests.memory) || !has(self.limits.memory) || !(self.requests.memory == string(self.requests.memory) ? quantity(self.requests.memory) : quantity(''0'').add(int(self.requests.memory))).isGreaterThan((self.limits.memory == string(self.limits.memory) ? quantity(self.limits.memory) : quantity(''0'').add(int(self.limits.memory))))'
+                - message: spec.resources.requests.ephemeral-storage must not be more than spec.resources.limits.ephemeral-storage
+                  rule: '!has(self.requests.ephemeral__dash__storage) || !has(self.limits.ephemeral__dash__storage) || !(self.requests.ephemeral__dash__storage == string(self.requests.ephemeral__dash__storage) ? quantity(self.requests.ephemeral__dash__storage) : quantity(''0'').add(int(self.requests.ephemeral__dash__storage))).isGreaterThan((self.limits.ephemeral__dash__storage == string(self.limits.ephemeral__dash__storage) ? quantity(self.limits.ephemeral__dash__storage) : quantity(''0'').add(int(self.limits.ephemeral__dash__storage))))'
+              sequencers:
+                default: 3
+                description: The members that order requests, from 1 to 7. A majority must be up. Immutable.
+                format: int32
+                type: integer
+                x-kubernetes-validations:
+                - message: spec.sequencers must be from 1 to 7
+                  rule: self >= 1 && self <= 7
+                - message: spec.sequencers cannot be changed
+                  rule: self == oldSelf
+              storage:
+                default:
+                  size: 8Gi
+                  whenDeleted: Retain
+                description: Each member's volume.
+                properties:
+                  size:
+                    default: 8Gi
+                    description: The volume's size, at least 256Mi. It bounds the quota. Immutable.
+                    minimum: 0.0
+                    pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: spec.storage.size must be a quantity of at least 256Mi
+                      rule: '!(self == string(self) ? quantity(self) : quantity(''0'').add(int(self))).isLessThan(quantity(''256Mi''))'
+                    - message: spec.storage.size cannot be changed
+                      rule: '(self == string(self) ? quantity(self) : quantity(''0'').add(int(self))).compareTo((oldSelf == string(oldSelf) ? quantity(oldSelf) : quantity(''0'').add(int(oldSelf)))) == 0'
+                  storageClassName:
+                    description: Defaults to the cluster's default class. Immutable.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: spec.storage.storageClassName must be the name of a StorageClass
+                      rule: self == '' || self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                  whenDeleted:
+                    default: Retain
+                    description: 'What deleting the resource does to its volumes and identity. Retain: they stay, and applying the resource again brings the data back. Delete: they are destroyed.'
+                    enum:
+                    - Retain
+                    - Delete
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: spec.storage.storageClassName cannot be changed, added or removed
+                  rule: 'has(self.storageClassName) ? has(oldSelf.storageClassName) && self.storageClassName == oldSelf.storageClassName : !has(oldSelf.storageClassName)'
+            type: object
+            x-kubernetes-validations:
+            - message: spec.fleet must have ids that start with one of spec.offices, as in MTL1001
+              rule: self.fleet.all(it, it.id.matches('^[A-Z]{3}[!-~]+$') && it.id.substring(0, 3) in self.offices)
+            - message: spec.clientCertificates needs clientSecurity MutualTLS, or a client could do without one
+              rule: '!has(self.clientCertificates) || self.clientSecurity == ''MutualTLS'''
+          status:
+            description: What the operator last saw.
+            properties:
+              conditions:
+                description: 'Available: it serves. Ready: every member is healthy and as the spec says. Consistent: the members'' digests agree (not on a mesh). Spread: no node holds more members than can be lost.'
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              cutLinks:
+                description: In a mesh, the links on which a live member is not heard. At most 100 are listed.
+                items:
+                  properties:
+                    from:
+                      description: The member that is not heard.
+                      type: string
+                    oneWay:
+                      description: Whether the other direction works.
+                      type: boolean
+                    to:
+                      description: The member that does not hear it.
+                      type: string
+                  required:
+                  - from
+                  - oneWay
+                  - to
+                  type: object
+                type: array
+              defaultImage:
+                description: The image that members run while spec.image is not set. Upgrading the operator keeps it.
+                type: string
+              healthy:
+                description: How many members are healthy, out of how many, such as 2/3.
+                type: string
+              history:
+                description: In a mesh, one entry for each member that has ever failed.
+                items:
+                  description: The failures of one member, whichever pods it has had.
+                  properties:
+                    failures:
+                      description: How often it has been suspected or has crashed. A drained node that is turned off is noted below, but not counted.
+                      format: int64
+                      type: integer
+                    lastCause:
+                      description: As in members[].cause.
+                      type: string
+                    lastIncarnation:
+                      description: The incarnation that failed last.
+                      type: string
+                    lastTime:
+                      description: When the last failure was first seen.
+                      format: date-time
+                      type: string
+                    member:
+                      description: The member's name, which with placement EveryNode is its node's.
+                      type: string
+                  required:
+                  - failures
+                  - lastCause
+                  - lastTime
+                  - member
+                  type: object
+                type: array
+              members:
+                description: One entry for each pod.
+                items:
+                  properties:
+                    cause:
+                      description: 'In a mesh, why its peers do not hear it: Unknown, Crashed, Hung, Network, NodeDown or NodeDrained.'
+                      type: string
+                    incarnation:
+                      description: Made when its volume is formatted, so a rebuild changes it and a restart does not. A member with no volume has a new one at each start.
+                      type: string
+                    leader:
+                      description: Whether it leads.
+                      type: boolean
+                    name:
+                      description: Its pod's name or, with placement EveryNode, its node's.
+                      type: string
+                    node:
+                      description: The node that it runs on.
+                      type: string
+                    pod:
+                      description: Its pod's name, where that is not its own.
+                      type: string
+                    role:
+                      description: What it does in the cluster.
+                      type: string
+                    state:
+                      description: 'Healthy. Joining: starting or catching up. Suspected: not answering. Faulty: its volume is lost or damaged, or its state is wrong.'
+                      enum:
+                      - Healthy
+                      - Joining
+                      - Suspected
+                      - Faulty
+                      type: string
+                  required:
+                  - leader
+                  - name
+                  - role
+                  - state
+                  type: object
+                type: array
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              quota:
+                description: The same as quotaBytes, as a quantity.
+                type: string
+              quotaBytes:
+                description: The most that the store will hold, history included. It follows from the memory limit and the volume size.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: ReplicatedReservationService
         type: object
         x-kubernetes-validations:
         - message: metadata.name must be at most 40 lower-case letters, digits and hyphens, start with a letter and not end with a hyphen
@@ -832,10 +1328,10 @@ metadata:
     app.kubernetes.io/instance: "quorate"
 rules:
   - apiGroups: [quorate.dev]
-    resources: [paxosstores, failuredetectormeshes]
+    resources: [paxosstores, replicatedreservationservices, failuredetectormeshes]
     verbs: [get, list, watch, patch]
   - apiGroups: [quorate.dev]
-    resources: [paxosstores/status, failuredetectormeshes/status]
+    resources: [paxosstores/status, replicatedreservationservices/status, failuredetectormeshes/status]
     verbs: [update]
   - apiGroups: [""]
     resources: [pods]

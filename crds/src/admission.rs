@@ -110,7 +110,7 @@ impl Errors {
                 fields.entry(name).or_insert(default.clone());
             }
         }
-        for (name, value) in fields {
+        for (name, value) in fields.iter_mut() {
             let field = format!("{prefix}{name}");
             match (properties.get(name), value) {
                 (None, _) => {
@@ -120,12 +120,39 @@ impl Errors {
                 (Some(schema), Value::Object(inner)) if schema["type"] == "object" => {
                     self.object(&format!("{field}."), schema, inner);
                 }
+                (Some(schema), Value::Array(items)) if schema["items"]["type"] == "object" => {
+                    self.objects(&field, schema, items)
+                }
                 (Some(schema), value) => {
                     if let Some(demand) = unmet_demand(schema, value) {
                         self.add(&field, format!("must be {demand}, not {value}"));
                     }
                 }
             }
+        }
+        for name in schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str) {
+            if !fields.contains_key(name) {
+                self.add(&format!("{prefix}{name}"), "is required");
+            }
+        }
+    }
+
+    fn objects(&mut self, field: &str, schema: &Value, items: &mut [Value]) {
+        if let Some(most) = schema["maxItems"].as_u64().filter(|most| items.len() as u64 > *most) {
+            return self.add(field, format!("must be a list of at most {most}"));
+        }
+        let (key, mut keys) = (schema["x-kubernetes-list-map-keys"][0].as_str(), Vec::new());
+        for (index, item) in items.iter_mut().enumerate() {
+            let Value::Object(item) = item else {
+                self.add(&format!("{field}[{index}]"), "must be an object");
+                continue;
+            };
+            self.object(&format!("{field}[{index}]."), &schema["items"], item);
+            let Some(key) = key.and_then(|key| item.get(key)).cloned() else { continue };
+            if keys.contains(&key) {
+                self.add(&format!("{field}[{index}]"), format!("repeats {key}"));
+            }
+            keys.push(key);
         }
     }
 }
@@ -154,7 +181,7 @@ fn unmet_demand(schema: &Value, value: &Value) -> Option<String> {
             (count_max.map(|max| format!("a list of at most {max}")))
                 .or(of_item.map(|demand| format!("a list whose items are {demand}")))
         }
-        ("boolean", Value::Bool(_)) => None,
+        ("boolean", Value::Bool(_)) | ("number", Value::Number(_)) => None,
         ("integer", Value::Number(number)) if number.is_i64() => None,
         (wanted, _) => Some(format!("of type {wanted}")),
     }

@@ -31,6 +31,10 @@ pub fn definition<K: Kind>() -> Value {
     let fields = spec["properties"].as_object().into_iter().flatten();
     spec["default"] =
         fields.filter_map(|(name, it)| Some((name, it.get("default")?.clone()))).collect();
+    for (list, key) in K::keyed_lists() {
+        spec["properties"][list]["x-kubernetes-list-type"] = "map".into();
+        spec["properties"][list]["x-kubernetes-list-map-keys"] = json!([key]);
+    }
     for rule in rules::common().into_iter().chain(K::rules()) {
         let path = rule.scope.split_terminator('.');
         let field = path.fold(&mut *schema, |object, name| &mut object["properties"][name]);

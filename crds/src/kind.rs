@@ -5,7 +5,7 @@ use std::fmt::Debug;
 
 use k8s_openapi::NamespaceResourceScope;
 use kube::{CustomResourceExt, Resource, ResourceExt};
-use quorate_admin::{Exposure, Member, majority};
+use quorate_admin::{Duty, Exposure, Member, majority};
 use quorate_manager::Goal;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -32,6 +32,11 @@ pub trait Kind:
 
     /// The validation rules of the fields that are not in [`CommonSpec`].
     fn rules() -> Vec<Rule>;
+
+    /// The lists in its spec whose items must differ in a field, each with that field.
+    fn keyed_lists() -> &'static [(&'static str, &'static str)] {
+        &[]
+    }
 
     /// As the spec asks for them. See [`Self::seats`] for those that exist.
     fn roles(&self) -> Vec<Role>;
@@ -87,7 +92,7 @@ pub trait Kind:
         server_names.extend(hosts.chain(self.common().extra_certificate_names.iter().cloned()));
         server_names.sort();
         server_names.dedup();
-        Exposure { server_names, client_urls }
+        Exposure { server_names, client_urls, ..Exposure::default() }
     }
 }
 
@@ -100,6 +105,10 @@ pub struct Role {
     pub is_on_host_network: bool,
     pub has_disk: bool,
     pub quorum: Quorum,
+    /// In a kind that has several roles.
+    pub duty: Option<Duty>,
+    /// For a role that has a choice, as the node's command line spells it.
+    pub protocol: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -131,6 +140,7 @@ impl Role {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quorum {
     Majority,
+    Two,
     Any,
 }
 
@@ -139,6 +149,7 @@ impl Quorum {
     pub fn tolerance(self, size: usize) -> usize {
         match self {
             Self::Majority => size.saturating_sub(majority(size)),
+            Self::Two => size.saturating_sub(2),
             Self::Any => size.saturating_sub(1),
         }
     }

@@ -11,6 +11,7 @@ mod paxos_store;
 mod ports;
 mod quantity;
 mod quota;
+mod reservations;
 mod rules;
 mod spec;
 mod stateful;
@@ -27,6 +28,9 @@ pub use ports::{ClientApi, Ports};
 pub use quantity::{InvalidQuantity, Quantity};
 pub use quorate_manager::Cause;
 pub use quota::quota_bytes;
+pub use reservations::{
+    FleetVehicle, ReplicatedReservationService, ReplicatedReservationServiceSpec,
+};
 pub use rules::Rule;
 pub use spec::{Amounts, ClientSecurity, CommonSpec, Resources};
 pub use stateful::{StatefulSpec, Storage, WhenDeleted};
@@ -39,6 +43,7 @@ macro_rules! each_kind {
     ($function:ident $arguments:tt) => {
         [
             $function::<$crate::PaxosStore> $arguments,
+            $function::<$crate::ReplicatedReservationService> $arguments,
             $function::<$crate::FailureDetectorMesh> $arguments,
         ]
     };

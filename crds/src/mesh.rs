@@ -127,6 +127,8 @@ impl Kind for FailureDetectorMesh {
             is_on_host_network: self.spec.host_network,
             has_disk: false,
             quorum: Quorum::Any,
+            duty: None,
+            protocol: None,
         }]
     }
 

@@ -56,6 +56,7 @@ pub struct PaxosStoreSpec {
 pub enum Protocol {
     #[default]
     MultiPaxos,
+    RingBroadcast,
 }
 
 impl Default for PaxosStoreSpec {
@@ -101,6 +102,11 @@ impl Kind for PaxosStore {
             is_on_host_network: false,
             has_disk: true,
             quorum: Quorum::Majority,
+            duty: None,
+            protocol: Some(match self.spec.protocol {
+                Protocol::MultiPaxos => "MultiPaxos",
+                Protocol::RingBroadcast => "RingBroadcast",
+            }),
         }]
     }
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ClientApi {
     KeyValue,
+    Reservations,
     Mesh,
 }
 
@@ -24,7 +25,7 @@ impl ClientApi {
     pub const fn port(self) -> u16 {
         match self {
             Self::KeyValue => 2379,
-            Self::Mesh => 8080,
+            Self::Reservations | Self::Mesh => 8080,
         }
     }
 }

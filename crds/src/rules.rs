@@ -97,7 +97,7 @@ pub(crate) fn stateful() -> Vec<Rule> {
     rules
 }
 
-fn each(field: &str, pattern: &str, demand: &str) -> Rule {
+pub(crate) fn each(field: &str, pattern: &str, demand: &str) -> Rule {
     Rule::new(field, format!("self.all(item, item.matches(r'{pattern}'))"), demand)
 }
 

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
-use quorate_manager::{self as manager, Cause, Goal, Health, MemberHealth};
+use quorate_manager::{self as manager, Cause, Health, MemberHealth};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -92,7 +92,7 @@ pub fn next_status<K: Kind>(resource: &K, health: &Health, previous: Option<&Sta
     status.record_failures(health, &earlier);
     let healthy = status.members.iter().filter(|member| member.state == MemberState::Healthy);
     status.healthy = Some(format!("{}/{}", healthy.count(), status.members.len()));
-    if let Goal::Replicate(settings) = resource.goal() {
+    if let Some(settings) = resource.goal().settings_mut() {
         status.set_quota(settings.quota_bytes);
     }
     status.set_condition(Status::AVAILABLE, &health.available);
@@ -104,15 +104,24 @@ pub fn next_status<K: Kind>(resource: &K, health: &Health, previous: Option<&Sta
 }
 
 fn readiness<K: Kind>(resource: &K, health: &Health) -> manager::Condition {
-    let wanted: usize = resource.roles().iter().map(|role| role.replicas).sum();
-    let founded = health.members.len();
-    if health.ready.holds != Some(true) || wanted == founded || resource.stateful().is_none() {
+    let roles = resource.roles();
+    let founded = |role: &Role| {
+        health
+            .members
+            .iter()
+            .filter(|it| Role::of(&roles, &resource.name_any(), &it.name) == *role)
+            .count()
+    };
+    let differing = roles.iter().find(|role| role.has_disk && role.replicas != founded(role));
+    let Some(role) = differing.filter(|_| health.ready.holds == Some(true)) else {
         return health.ready.clone();
-    }
+    };
+    let (wanted, founded) = (role.replicas, founded(role));
     let message = format!(
-        "spec.replicas is {wanted}, but the data belongs to a cluster of {founded}, which is \
-         healthy and keeps that size. Delete the resource with spec.storage.whenDeleted: Retain, \
-         and apply it again with spec.replicas: {founded}"
+        "the spec asks for {wanted} of the role {}, but the data belongs to {founded}, which are \
+         healthy and stay so many. Delete the resource with spec.storage.whenDeleted: Retain, and \
+         apply it again with {founded}",
+        role.name
     );
     manager::Condition { holds: Some(false), reason: "ReplicasDiffer", message }
 }

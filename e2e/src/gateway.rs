@@ -1,24 +1,18 @@
-//! A client of etcd's JSON gateway, on one HTTP/1.1 connection.
+//! A client of etcd's JSON gateway.
 
 use std::net::SocketAddr;
 
 use anyhow::Result;
 use bytes::Bytes;
 use http::{Request, StatusCode, header};
-use http_body_util::{BodyExt, Full};
-use hyper::client::conn::http1::{SendRequest, handshake};
-use hyper_util::rt::TokioIo;
-use tokio::net::TcpStream;
 
-pub struct Gateway(SendRequest<Full<Bytes>>);
+use crate::http1::Http1;
+
+pub struct Gateway(Http1);
 
 impl Gateway {
     pub async fn connect(address: SocketAddr) -> Result<Self> {
-        let stream = TcpStream::connect(address).await?;
-        stream.set_nodelay(true)?;
-        let (requests, connection) = handshake(TokioIo::new(stream)).await?;
-        tokio::spawn(connection);
-        Ok(Self(requests))
+        Http1::connect(address).await.map(Self)
     }
 
     /// `path` follows `/v3/`.
@@ -28,12 +22,11 @@ impl Gateway {
         token: Option<&str>,
         body: Vec<u8>,
     ) -> Result<(StatusCode, Bytes)> {
-        let mut request = Request::post(format!("/v3/{path}")).header(header::HOST, "localhost");
+        let mut request = Request::post(format!("/v3/{path}"));
         if let Some(token) = token {
             request = request.header(header::AUTHORIZATION, token);
         }
-        self.0.ready().await?;
-        let response = self.0.send_request(request.body(body.into())?).await?;
-        Ok((response.status(), response.collect().await?.to_bytes()))
+        let response = self.0.send(request, body.into()).await?;
+        Ok((response.status(), response.into_body()))
     }
 }

@@ -3,10 +3,12 @@
 pub mod bed;
 pub mod etcd;
 pub mod gateway;
+pub mod http1;
 pub mod mesh;
 pub mod mishap;
 pub mod nodes;
 pub mod scenarios;
+pub mod service;
 pub mod store;
 pub mod suites;
 pub mod tools;

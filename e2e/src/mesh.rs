@@ -6,9 +6,8 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use http::{Request, Response, header};
-use http_body_util::{BodyExt, Empty};
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use hyper_util::rt::TokioIo;
 use quorate_access::{Alpn, Port, Stream, Target};
 use quorate_admin::{Fault, Order};
 use quorate_crds::{Cause, MemberStatus, Status};
@@ -16,6 +15,7 @@ use serde_json::Value;
 use tokio::task::JoinSet;
 
 use crate::bed::{Bed, has_condition};
+use crate::http1::Http1;
 use crate::wait::until;
 
 pub const KIND: &str = "FailureDetectorMesh";
@@ -92,14 +92,11 @@ pub async fn get(
     path: &str,
     last_id: Option<&str>,
 ) -> Result<Response<Incoming>> {
-    let (mut requests, connection) =
-        hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
-    tokio::spawn(connection);
-    let mut request = Request::get(path).header(header::HOST, "localhost");
+    let mut request = Request::get(path);
     if let Some(id) = last_id {
         request = request.header("last-event-id", id);
     }
-    Ok(requests.send_request(request.body(Empty::<Bytes>::new())?).await?)
+    Http1::over(stream).await?.begin(request, Bytes::new()).await
 }
 
 pub async fn text_of(response: Response<Incoming>) -> Result<String> {

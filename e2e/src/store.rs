@@ -13,7 +13,7 @@ use quorate_harness::member::MemberEndpoint;
 use quorate_harness::workload::{Mix, Workload};
 use serde_json::Value;
 
-use crate::bed::{Bed, expect_event, has_condition};
+use crate::bed::{Bed, STORE_KIND, expect_event, has_condition};
 use crate::wait::until;
 
 const FAULT_SECONDS: u64 = 300;
@@ -74,7 +74,11 @@ impl Roll {
 impl<'a, B: Bed> Store<'a, B> {
     /// Applies the spec and waits for `Ready`.
     pub async fn found(bed: &'a B, spec: Value) -> Result<(Self, Roll)> {
-        let target = bed.apply(spec).await?;
+        Self::found_as(bed, STORE_KIND, spec).await
+    }
+
+    pub async fn found_as(bed: &'a B, kind: &str, spec: Value) -> Result<(Self, Roll)> {
+        let target = bed.apply_as(kind, spec).await?;
         let store = Self { bed, faults: bed.faults(&target), target };
         let roll = store.ready().await?;
         Ok((store, roll))
@@ -85,12 +89,12 @@ impl<'a, B: Bed> Store<'a, B> {
         Ok(Workload::start(endpoints, mix, fastrand::u64(..)).await?)
     }
 
-    /// Each member's client port, in a local run.
+    /// The client port of each member that has one, in a local run.
     pub async fn addresses(&self) -> Result<BTreeMap<String, SocketAddr>> {
         let members =
-            self.target.members().await?.into_iter().map(|member| {
-                Some((member.name, member.endpoint?.split_once("://")?.1.parse().ok()?))
-            });
+            self.target.members().await?.into_iter().filter(|it| it.endpoint.is_some()).map(
+                |member| Some((member.name, member.endpoint?.split_once("://")?.1.parse().ok()?)),
+            );
         members.collect::<Option<_>>().context("a member has no address")
     }
 
@@ -164,7 +168,10 @@ impl<'a, B: Bed> Store<'a, B> {
 }
 
 fn is_serving(report: &Report) -> bool {
-    report.replica().is_some_and(|state| {
-        state.caught_up && state.leader.is_some() && state.membership.is_voter(report.incarnation)
-    })
+    report.front_end().is_some_and(|state| state.is_in_touch)
+        || report.replica().is_some_and(|state| {
+            state.caught_up
+                && state.leader.is_some()
+                && state.membership.is_voter(report.incarnation)
+        })
 }

@@ -11,16 +11,14 @@ readonly SUITE=${1:?which suite?} SERVER=${2:?which server?}
 readonly AETCD=aetcd-1.0.0 ETCD_CLIENT=0.21.1 URL=http://127.0.0.1:2379
 here=$(dirname "$(realpath "$0")")
 home=${XDG_CACHE_HOME:-$HOME/.cache}/quorate/suites
-python=$home/venv/bin/python
+python=$here/python.sh
 
 install_python_suites() {
-  cmp -s "$here/requirements.txt" "$home/installed" && return
-  python3 -m venv --clear "$home/venv"
-  "$python" -m pip install -q -r "$here/requirements.txt"
+  "$python" -c ''
+  [[ -d $home/$AETCD ]] && return
   # Its tests are only in its source archive.
   "$python" -m pip download -q --no-deps --no-binary aetcd -d "$home" "${AETCD/-/==}"
   tar -C "$home" -xf "$home/$AETCD.tar.gz"
-  cp "$here/requirements.txt" "$home/installed"
 }
 
 build_rust_suite() (

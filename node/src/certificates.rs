@@ -1,16 +1,15 @@
 //! This incarnation's certificates. The operator issues and renews them through the admin API, and
 //! each new connection uses the latest.
 
-use std::sync::{Arc, RwLock};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use quorate_admin::tls::{Credentials, Token};
-use quorate_admin::{Certificates, Certified, Incarnation};
+use quorate_admin::{Certificates, Certified, Duty, Incarnation};
 use rcgen::KeyPair;
 use rustls::ServerConfig;
 use rustls::server::ParsedCertificate;
-use tokio::net::TcpStream;
-use tokio_rustls::server::TlsStream;
+use tokio::sync::watch;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 use crate::Options;
@@ -24,7 +23,7 @@ pub struct Certifier {
     /// The private key, as PEM.
     key: String,
     client_security: ClientSecurity,
-    current: RwLock<Option<Arc<Current>>>,
+    current: watch::Sender<Option<Arc<Current>>>,
 }
 
 pub struct Current {
@@ -47,12 +46,21 @@ impl Certifier {
             peer_ca: token.ca,
             key,
             client_security: options.client_security,
-            current: RwLock::default(),
+            current: watch::Sender::new(None),
         })
     }
 
     pub fn current(&self) -> Option<Arc<Current>> {
-        self.current.read().expect("a panic ends the process").clone()
+        self.current.borrow().clone()
+    }
+
+    pub fn subscribe(&self) -> watch::Receiver<Option<Arc<Current>>> {
+        self.current.subscribe()
+    }
+
+    /// `None` for a stranger, and for everybody in a resource that has one role.
+    pub fn duty_of(&self, name: &str) -> Option<Duty> {
+        Some(self.current()?.covers.exposure.seats.get(name)?.0)
     }
 
     pub fn check(&self, certificates: &Certificates, me: Incarnation) -> Result<Current> {
@@ -79,7 +87,7 @@ impl Certifier {
     }
 
     pub fn adopt(&self, current: Current) {
-        *self.current.write().expect("a panic ends the process") = Some(Arc::new(current));
+        self.current.send_replace(Some(Arc::new(current)));
     }
 }
 
@@ -87,15 +95,9 @@ fn acceptor(config: ServerConfig) -> TlsAcceptor {
     Arc::new(config).into()
 }
 
-/// The handshake proves that the client is under the CA. This proves which holder it is.
-pub fn require_client_name(stream: &TlsStream<TcpStream>, name: String) -> Result<()> {
-    let certificate = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
+/// The handshake proves that the other end is under the CA. This proves which holder it is.
+pub fn require_name(connection: &rustls::CommonState, name: String) -> Result<()> {
+    let certificate = connection.peer_certificates().and_then(<[_]>::first);
     let certificate = ParsedCertificate::try_from(certificate.context("it has no certificate")?)?;
     Ok(rustls::client::verify_server_name(&certificate, &name.try_into()?)?)
-}
-
-pub fn client_common_name(stream: &TlsStream<TcpStream>) -> Option<String> {
-    let certificate = stream.get_ref().1.peer_certificates()?.first()?;
-    let (_, certificate) = x509_parser::parse_x509_certificate(certificate).ok()?;
-    certificate.subject().iter_common_name().next()?.as_str().ok().map(String::from)
 }

@@ -35,6 +35,10 @@ impl Faults {
         self.active().iter().any(|(fault, _)| *fault == Fault::Freeze)
     }
 
+    pub fn is_lying(&self) -> bool {
+        self.active().iter().any(|(fault, _)| *fault == Fault::Lie)
+    }
+
     pub fn is_cut_from(&self, peer: &str) -> bool {
         self.active().iter().any(|(fault, _)| matches!(fault, Fault::Cut(cut) if cut == peer))
     }

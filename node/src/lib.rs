@@ -1,13 +1,15 @@
 //! The multi-role node binary.
 //!
-//! A `role` is either `replicated` or in a `mesh`. All have the same `servers`, `certificates` and
-//! injected `faults`.
+//! A `role` is `replicated`, a `front_end` or in a `mesh`. All have the same `servers`,
+//! `certificates` and injected `faults`, and the first two the same links to their `peers`.
 
 mod certificates;
 mod faults;
+mod front_end;
 mod mesh;
 mod metrics;
 mod options;
+mod peers;
 mod replicated;
 mod role;
 mod servers;
@@ -16,12 +18,17 @@ use std::num::NonZero;
 
 use anyhow::Result;
 use quorate_api::KvApi;
+use quorate_protocols::broadcast::RingBroadcast;
 use quorate_protocols::paxos::Paxos;
-use quorate_services::kv;
+use quorate_protocols::sequenced::Sequenced;
+use quorate_replica::sequencing::{Executor, History, Sequencer};
+use quorate_services::kv::Store;
+use quorate_services::reservations::Reservations;
 use tracing_subscriber::EnvFilter;
 
 pub use options::Options;
-use options::RoleName;
+use options::{Protocol, RoleName};
+use replicated::live;
 
 /// Runs until SIGTERM. It builds its own runtime, and takes over logging and panics.
 pub fn run(options: Options) -> Result<()> {
@@ -31,12 +38,24 @@ pub fn run(options: Options) -> Result<()> {
     std::panic::set_hook(Box::new(|panic| fatal(panic)));
 
     let runtime = runtime(options.role)?;
-    let outcome = match options.role {
-        RoleName::Store => {
-            runtime.block_on(replicated::live::<Paxos, kv::Store, _>(options, KvApi::new))
+    let outcome = runtime.block_on(async {
+        match (options.role, options.protocol) {
+            (RoleName::Store, Protocol::MultiPaxos) => {
+                live::<Paxos, Store, (), _>(options, KvApi::new).await
+            }
+            (RoleName::Store, Protocol::RingBroadcast) => {
+                live::<RingBroadcast, Store, (), _>(options, KvApi::new).await
+            }
+            (RoleName::Sequencer, _) => {
+                live::<RingBroadcast, History, Sequencer, _>(options, drop).await
+            }
+            (RoleName::Replica, _) => {
+                live::<Sequenced, Reservations, Executor, _>(options, drop).await
+            }
+            (RoleName::Frontend, _) => front_end::live(options).await,
+            (RoleName::Detector, _) => mesh::live(options).await,
         }
-        RoleName::Detector => runtime.block_on(mesh::live(options)),
-    };
+    });
     runtime.shutdown_background();
     outcome
 }
@@ -46,7 +65,8 @@ fn runtime(role: RoleName) -> std::io::Result<tokio::runtime::Runtime> {
     const WORKERS_MAX: usize = 4;
     let workers =
         (std::thread::available_parallelism().map_or(1, NonZero::get) / 2).min(WORKERS_MAX);
-    if workers < 2 || role == RoleName::Detector {
+    let serves_clients = matches!(role, RoleName::Store | RoleName::Frontend);
+    if workers < 2 || !serves_clients {
         tokio::runtime::Builder::new_current_thread().enable_all().build()
     } else {
         tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()

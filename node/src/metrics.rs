@@ -2,8 +2,12 @@
 
 use prometheus::core::Collector;
 use prometheus::proto::MetricFamily;
-use prometheus::{Encoder, GaugeVec, Opts, Registry, Result, TextEncoder};
+use prometheus::{
+    Encoder, GaugeVec, Histogram, HistogramOpts, HistogramVec, IntCounterVec, Opts, Registry,
+    Result, TextEncoder, exponential_buckets,
+};
 use quorate_admin::Report;
+use quorate_api::Unavailable;
 
 pub fn registry() -> Result<Registry> {
     Registry::new_custom(Some("quorate".into()), None)
@@ -16,6 +20,44 @@ pub fn register<C: Collector + Clone + 'static>(
     let metric = metric?;
     registry.register(Box::new(metric.clone()))?;
     Ok(metric)
+}
+
+pub fn seconds(name: &str, help: &str) -> Result<HistogramOpts> {
+    Ok(HistogramOpts::new(name, help).buckets(exponential_buckets(0.000_125, 2.0, 17)?))
+}
+
+/// Of a role that serves clients.
+pub struct Requests {
+    pub write_seconds: Histogram,
+    pub read_seconds: Histogram,
+    failures: IntCounterVec,
+}
+
+impl Requests {
+    pub fn new(registry: &Registry) -> Result<Self> {
+        let times = seconds("request_seconds", "Time to answer a client's request")?;
+        let times = register(registry, HistogramVec::new(times, &["kind"]))?;
+        let failures = Opts::new("request_failures_total", "Requests that got no reply");
+        Ok(Self {
+            write_seconds: times.with_label_values(&["write"]),
+            read_seconds: times.with_label_values(&["read"]),
+            failures: register(registry, IntCounterVec::new(failures, &["cause"]))?,
+        })
+    }
+
+    pub async fn measure<T>(
+        &self,
+        seconds: &Histogram,
+        request: impl Future<Output = std::result::Result<T, Unavailable>>,
+    ) -> std::result::Result<T, Unavailable> {
+        let started = std::time::Instant::now();
+        let outcome = request.await;
+        match &outcome {
+            Ok(_) => seconds.observe(started.elapsed().as_secs_f64()),
+            Err(cause) => self.failures.with_label_values(&[format!("{cause:?}")]).inc(),
+        }
+        outcome
+    }
 }
 
 /// Gauges that are made afresh for each scrape, so that none outlives what it is about.

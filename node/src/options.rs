@@ -7,6 +7,9 @@ use clap::{Args, ValueEnum};
 pub struct Options {
     #[arg(long)]
     pub(crate) role: RoleName,
+    /// For a store
+    #[arg(long, default_value = "MultiPaxos")]
+    pub(crate) protocol: Protocol,
     /// The cluster's id, in hexadecimal
     #[arg(long, value_parser = hexadecimal)]
     pub(crate) cluster: String,
@@ -47,6 +50,19 @@ pub(crate) enum RoleName {
     Store,
     /// A member of a FailureDetectorMesh
     Detector,
+    /// Orders the requests of a ReplicatedReservationService
+    Sequencer,
+    /// Executes them
+    Replica,
+    /// Takes them from clients, and votes on the replies
+    Frontend,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+#[value(rename_all = "verbatim")]
+pub(crate) enum Protocol {
+    MultiPaxos,
+    RingBroadcast,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use quorate_admin::{Incarnation, Order, Phase, Report};
+use quorate_api::Unavailable;
+use quorate_replica::Refusal;
 use tokio::io::{AsyncReadExt, stdin};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::Duration;
@@ -44,6 +46,14 @@ pub trait Role: Send + Sync + 'static {
             certified: self.certifier().current().map(|current| current.covers.clone()),
             faults: self.faults().describe(),
         }
+    }
+}
+
+pub fn unavailable(refusal: Refusal) -> Unavailable {
+    match refusal {
+        Refusal::NotVoter => Unavailable::NotServing,
+        Refusal::Overloaded => Unavailable::Overloaded,
+        Refusal::TimedOut => Unavailable::TimedOut,
     }
 }
 

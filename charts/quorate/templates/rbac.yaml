@@ -10,10 +10,10 @@ metadata:
   {{- include "quorate.metadata" . | nindent 2 }}
 rules:
   - apiGroups: [quorate.dev]
-    resources: [paxosstores, failuredetectormeshes]
+    resources: [paxosstores, replicatedreservationservices, failuredetectormeshes]
     verbs: [get, list, watch, patch]
   - apiGroups: [quorate.dev]
-    resources: [paxosstores/status, failuredetectormeshes/status]
+    resources: [paxosstores/status, replicatedreservationservices/status, failuredetectormeshes/status]
     verbs: [update]
   - apiGroups: [""]
     resources: [pods]

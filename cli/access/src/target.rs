@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use kube::Client;
 use quorate_admin::tls::{Credentials, TlsError};
-use quorate_admin::{AdminClient, Order, Report};
+use quorate_admin::{AdminClient, Duty, Order, Report};
 use quorate_crds::{ClientApi, ClientSecurity, Placement, Ports, Role, Status, names};
 use rustls::pki_types::ServerName;
 use serde::Deserialize;
@@ -48,6 +48,7 @@ pub struct Member {
     /// On Kubernetes, where it is not the member's own name.
     pub pod: Option<String>,
     pub role: String,
+    pub duty: Option<Duty>,
     /// According to the stored status, which may be behind.
     pub leader: bool,
     /// Its client URL, if it serves clients. On Kubernetes it works only from inside the cluster.
@@ -278,7 +279,16 @@ impl Target {
         let scheme = security_of(resource)?.scheme();
         let endpoint =
             (role == self.shape.client_role).then(|| format!("{scheme}://{host}:{port}"));
-        Ok(Member { name, pod: None, role, leader: false, endpoint, pid: None, data_dir: None })
+        Ok(Member {
+            duty: self.role_of(&name).duty,
+            name,
+            pod: None,
+            role,
+            leader: false,
+            endpoint,
+            pid: None,
+            data_dir: None,
+        })
     }
 
     fn no_member<'a>(&self, member: &str, known: impl Iterator<Item = &'a String>) -> AccessError {

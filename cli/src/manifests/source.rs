@@ -8,8 +8,12 @@ use anyhow::{Context, Result, ensure};
 
 const FILE_BYTES_MAX: u64 = 8 << 20;
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
-const EXAMPLES: [(&str, &[u8]); 2] = [
+const EXAMPLES: [(&str, &[u8]); 3] = [
     ("paxos-store.yaml", include_bytes!("../../../deploy/examples/paxos-store.yaml")),
+    (
+        "reservation-service.yaml",
+        include_bytes!("../../../deploy/examples/reservation-service.yaml"),
+    ),
     (
         "failure-detector-mesh.yaml",
         include_bytes!("../../../deploy/examples/failure-detector-mesh.yaml"),

@@ -38,6 +38,13 @@ pub fn greeting(
             format!("etcdctl --endpoints {all}{tls} get HELLO"),
             format!("curl{tls} {first}/v1/kv/HELLO"),
         ],
+        ClientApi::Reservations => vec![
+            format!("quorate manager {name} MTLM1111 list --dir {dir}"),
+            format!("quorate customer {name} MTLU1111 --dir {dir}"),
+            status,
+            format!("curl{tls} '{first}/fe?wsdl'"),
+            format!("curl{tls} {first}/v1/openapi.json"),
+        ],
         ClientApi::Mesh => vec![
             status,
             format!("curl{tls} {first}/v1/members"),

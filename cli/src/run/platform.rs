@@ -92,6 +92,7 @@ impl Processes {
             let life = keeper.life();
             Ok(Instance {
                 name: member.name.clone(),
+                duty: role.duty,
                 peer_address: format!("{HOST}:{}", member.ports.peer),
                 process: life.process,
                 site: Default::default(),
@@ -157,7 +158,8 @@ fn arguments(
     };
     let data_dir = text(folder.run.data(&member.name))?;
     let launch = Launch {
-        role: &member.role,
+        role: role.name,
+        protocol: role.protocol,
         cluster_id: &identity.cluster_id,
         name: &member.name,
         data_dir: role.has_disk.then_some(&data_dir),

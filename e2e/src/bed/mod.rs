@@ -16,7 +16,7 @@ use crate::wait::until;
 
 /// The resource's name, in every bed.
 pub const NAME: &str = "kv";
-const STORE_KIND: &str = "PaxosStore";
+pub const STORE_KIND: &str = "PaxosStore";
 
 /// A loopback port that leads to the resource's clients' port, for as long as this is held.
 pub struct ClientPort {

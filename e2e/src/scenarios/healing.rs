@@ -61,6 +61,16 @@ pub async fn a_diverged_member_is_rebuilt(bed: &impl Bed) -> Result<()> {
     survive(bed, Mishap::Diverged, follower).await
 }
 
+pub async fn a_ring_broadcast_store_heals_alike(bed: &impl Bed) -> Result<()> {
+    let (store, mut roll) = Store::found(bed, json!({"protocol": "RingBroadcast"})).await?;
+    let workload = store.workload(Mix::ReadsAndWrites).await?;
+    for mishap in [Mishap::Killed, Mishap::LostVolume] {
+        roll = mishap.befall(&store, &roll, leader(&roll)).await?;
+    }
+    workload.finish().await?;
+    Ok(())
+}
+
 pub async fn all_members_killed_at_once_come_back(bed: &impl Bed) -> Result<()> {
     kill_all(bed, 3).await
 }

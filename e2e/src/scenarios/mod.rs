@@ -4,12 +4,14 @@ mod admission;
 mod healing;
 mod lifecycle;
 mod mesh;
+mod reservations;
 mod restraint;
 
 pub use admission::*;
 pub use healing::*;
 pub use lifecycle::*;
 pub use mesh::*;
+pub use reservations::*;
 pub use restraint::*;
 
 /// Declares a test for each scenario. `$shared` and `$alone` open a bed; in the second, the manager
@@ -29,6 +31,7 @@ macro_rules! test_every_scenario {
             a_diverged_member_is_rebuilt,
             one_member_survives_a_kill,
             five_members_survive_two_faults_at_once,
+            a_ring_broadcast_store_heals_alike,
             a_deleted_resource_comes_back_with_its_data,
             a_changed_spec_rolls_the_members,
             two_lost_volumes_are_a_lost_quorum,
@@ -40,7 +43,9 @@ macro_rules! test_every_scenario {
             a_mesh_reports_a_killed_and_a_frozen_member,
             a_mesh_replaces_a_stuck_loop_but_nobody_for_a_network_fault,
             a_mesh_is_resized_retimed_and_rolled_with_no_suspicion,
-            a_mesh_that_cannot_work_is_refused_by_field
+            a_mesh_that_cannot_work_is_refused_by_field,
+            bookings_outlive_a_liar_with_two_crashes_and_then_a_crash_of_all,
+            a_service_that_cannot_work_is_refused_by_field
         }
         $crate::test_every_scenario! { $alone => a_rebuild_outlives_its_manager }
     };

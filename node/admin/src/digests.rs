@@ -1,8 +1,8 @@
 //! Comparing the digests that members publish.
 
-use crate::{Digest, Membership, Report, latest_membership, majority};
+use crate::{Digest, Membership, Report, Trust};
 
-/// How one member's state compares with that of a majority of the full membership.
+/// How one member's state compares with the one that enough voters vouch for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
     Agrees,
@@ -14,22 +14,34 @@ pub enum Verdict {
 }
 
 /// Judges `report` at its newest position that enough voters have also published.
-pub fn compare_digests(report: &Report, all: &[&Report]) -> Verdict {
-    let (Some(own), Some(membership)) = (report.replica(), latest_membership(all.iter().copied()))
-    else {
+pub fn compare_digests(
+    report: &Report,
+    all: &[&Report],
+    membership: Option<&Membership>,
+) -> Verdict {
+    let (Some(own), Some(membership)) = (report.replica(), membership) else {
         return Verdict::Unknown;
     };
-    let voters = all.iter().filter(|voter| membership.is_voter(voter.incarnation));
+    let voters = all.iter().filter(|report| {
+        membership
+            .named(&report.name)
+            .is_some_and(|it| it.voter && it.incarnation == report.incarnation)
+    });
     let published: Vec<_> = voters.filter_map(|voter| Some(&voter.replica()?.digests)).collect();
     let mut disputed = false;
     for (position, digest) in &own.digests {
         let votes: Vec<Digest> = (published.iter())
             .filter_map(|digests| Some(digests.iter().find(|(at, _)| at == position)?.1))
             .collect();
-        let has_majority = |side: &Digest| {
-            votes.iter().filter(|v| *v == side).count() >= majority(membership.size)
+        let has_enough = |side: &&Digest| {
+            votes.iter().filter(|vote| vote == side).count() >= membership.vouchers_needed()
         };
-        match votes.iter().find(|side| has_majority(side)) {
+        let agreed = votes.iter().find(has_enough);
+        match agreed {
+            // Two against two.
+            Some(_) if votes.iter().filter(has_enough).any(|it| Some(it) != agreed) => {
+                return Verdict::Disputed;
+            }
             Some(agreed) if agreed != digest => return Verdict::Differs,
             // Agreement in the past says nothing about a later difference.
             Some(_) if disputed => break,
@@ -43,12 +55,13 @@ pub fn compare_digests(report: &Report, all: &[&Report]) -> Verdict {
 /// Whether a snapshot whose bytes give `digest` may be installed, given the digests that voters,
 /// the donor among them, hold for its position.
 ///
-/// A newcomer needs a majority of the full membership. A voter that has only fallen behind may be
-/// the one whose vote a quorum needs, with nobody but the donor left to ask, so for it no dissent
-/// is enough.
+/// A voter that has only fallen behind may be the one whose vote a majority needs, with nobody but
+/// the donor left to ask. So for it no dissent is enough, unless members may lie.
 pub fn may_install(digest: Digest, votes: &[Digest], membership: &Membership, voter: bool) -> bool {
     let agreeing = votes.iter().filter(|vote| **vote == digest).count();
-    agreeing >= majority(membership.size) || (voter && agreeing > 0 && agreeing == votes.len())
+    let is_unopposed =
+        voter && membership.trust == Trust::Majority && agreeing > 0 && agreeing == votes.len();
+    agreeing >= membership.vouchers_needed() || is_unopposed
 }
 
 #[cfg(test)]
@@ -57,17 +70,25 @@ mod tests {
     use crate::{Incarnation, Member, Phase, ReplicaReport, Usage};
 
     fn three() -> Membership {
+        of_size(3)
+    }
+
+    fn of_size(size: u64) -> Membership {
         let member = |n| Member {
             name: format!("m{n}"),
             incarnation: Incarnation(n),
             address: String::new(),
             voter: true,
         };
-        Membership::founding((0..3).map(member).collect())
+        Membership::founding((0..size).map(member).collect())
     }
 
     /// Each member's (position, digest) pairs; the fourth is no voter.
     fn verdicts(published: &[&[(u64, u8)]]) -> Vec<Verdict> {
+        verdicts_among(three(), published)
+    }
+
+    fn verdicts_among(membership: Membership, published: &[&[(u64, u8)]]) -> Vec<Verdict> {
         let report = |(n, digests): (u64, &&[(u64, u8)])| Report {
             name: format!("m{n}"),
             incarnation: Incarnation(n),
@@ -83,6 +104,8 @@ mod tests {
                 rules_version_max: 1,
                 settings: None,
                 usage: Usage::default(),
+                sequencer: None,
+                deliveries: None,
             }),
             public_key: String::new(),
             certified: None,
@@ -90,7 +113,7 @@ mod tests {
         };
         let reports: Vec<Report> = (0..).zip(published).map(report).collect();
         let all: Vec<&Report> = reports.iter().collect();
-        all.iter().map(|report| compare_digests(report, &all)).collect()
+        all.iter().map(|report| compare_digests(report, &all, Some(&membership))).collect()
     }
 
     use Verdict::*;
@@ -115,6 +138,20 @@ mod tests {
     fn a_copy_without_a_vote_makes_no_majority() {
         let seen = verdicts(&[&[(9, 1)], &[(9, 2)], &[(3, 3)], &[(9, 1)]]);
         assert_eq!(seen, [Disputed, Disputed, Unknown, Disputed]);
+    }
+
+    #[test]
+    fn where_one_may_lie_two_decide_unless_two_oppose_them() {
+        let four = of_size(4).trusting(Trust::AnyTwo);
+        let seen = verdicts_among(four.clone(), &[&[(9, 1)], &[(9, 2)], &[(9, 2)]]);
+        assert_eq!(seen, [Differs, Agrees, Agrees]);
+        let seen = verdicts_among(four.clone(), &[&[(9, 1)], &[(9, 2)], &[(9, 2)], &[(9, 1)]]);
+        assert_eq!(seen, [Disputed; 4]);
+        let digest = Digest([1; 32]);
+        assert!(
+            !may_install(digest, &[digest], &four, true)
+                && may_install(digest, &[digest; 2], &four, false)
+        );
     }
 
     #[test]

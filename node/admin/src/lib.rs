@@ -10,6 +10,7 @@ mod fault;
 pub mod names;
 mod order;
 mod report;
+mod sequencing;
 #[cfg(feature = "client")]
 pub mod tls;
 
@@ -18,11 +19,15 @@ pub use client::{AdminClient, AdminError};
 pub use digests::{Verdict, compare_digests, may_install};
 pub use fault::{Fault, UnknownFault};
 pub use order::{Certificates, Order};
-pub use quorate_protocols::{Change, Incarnation, Member, Membership, detector, majority, mesh};
-pub use quorate_services::{Digest, RULES_VERSION, Settings, Usage};
+pub use quorate_protocols::{
+    Change, Incarnation, Member, Membership, Trust, detector, majority, mesh, voting,
+};
+pub use quorate_services::{Digest, RULES_VERSION, Settings, Usage, reservations};
 pub use report::{
     Certified, Exposure, Medium, MeshReport, Phase, ReplicaReport, Report, latest_membership,
+    membership_for,
 };
+pub use sequencing::{Directive, Duty, FrontEndReport, SequencerReport};
 
 pub const REPORT_PATH: &str = "/v1/report";
 pub const ORDERS_PATH: &str = "/v1/orders";

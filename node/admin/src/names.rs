@@ -8,6 +8,17 @@ pub fn member(cluster: &str, name: &str, incarnation: Incarnation) -> String {
     format!("{incarnation}.{name}.{cluster}.member.quorate.internal")
 }
 
+/// Any incarnation of it. Whoever dials asks for this, and then checks which one has answered.
+pub fn any_incarnation(cluster: &str, name: &str) -> String {
+    format!("{name}.{cluster}.member.quorate.internal")
+}
+
+/// It follows from the incarnation's public key, so that no member can claim another's.
+pub fn incarnation_of(public_key: &str) -> Incarnation {
+    let hash = blake3::hash(public_key.as_bytes());
+    Incarnation(u64::from_le_bytes(*hash.as_bytes().first_chunk().expect("a hash has 32 bytes")))
+}
+
 /// Whichever process was given a token, on the admin port. The holder is a member's name, or that
 /// of a role whose members share one token.
 pub fn seat(cluster: &str, holder: &str) -> String {

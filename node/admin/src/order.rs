@@ -3,7 +3,7 @@
 use quorate_protocols::mesh::Roster;
 use serde::{Deserialize, Serialize};
 
-use crate::{Certified, Change, Fault, Incarnation, Member, Membership, Settings};
+use crate::{Certified, Change, Directive, Fault, Incarnation, Membership, Settings};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -11,7 +11,7 @@ pub enum Order {
     Certify(Certificates),
     /// Start with an empty state. Refused unless this very incarnation is among the founders.
     Found {
-        founders: Vec<Member>,
+        founders: Membership,
     },
     /// Start from the donor's snapshot, checked against the other members' digests.
     Transfer {
@@ -24,6 +24,8 @@ pub enum Order {
         change: Change,
     },
     Configure(Settings),
+    /// For the coordinator of the sequencers.
+    Direct(Directive),
     /// For a member of a mesh: whom to watch, and how.
     Enrol(Roster),
     InjectFault {

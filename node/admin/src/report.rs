@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 
 use quorate_protocols::mesh::{Cut, LinkView, MemberView};
+use quorate_protocols::sequenced::Counts;
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Incarnation, Membership, Settings, Usage};
+use crate::{
+    Digest, Duty, FrontEndReport, Incarnation, Membership, SequencerReport, Settings, Usage,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -22,6 +25,7 @@ pub struct Report {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "name", rename_all_fields = "camelCase")]
+#[expect(clippy::large_enum_variant, reason = "a report holds one, and mostly the largest")]
 pub enum Phase {
     /// Reading its snapshot and log.
     Loading,
@@ -34,6 +38,8 @@ pub enum Phase {
     Running(ReplicaReport),
     /// A member of a mesh.
     Watching(MeshReport),
+    /// A front end.
+    Fronting(FrontEndReport),
     /// Handing over and draining, after SIGTERM.
     Stopping,
     /// It neither serves nor votes, and asks to be rebuilt.
@@ -73,6 +79,9 @@ pub struct ReplicaReport {
     pub rules_version_max: u32,
     pub settings: Option<Settings>,
     pub usage: Usage,
+    pub sequencer: Option<SequencerReport>,
+    /// Of a replica behind a sequencer.
+    pub deliveries: Option<Counts>,
 }
 
 /// Its size follows the trouble in the mesh, and not the mesh's own.
@@ -99,7 +108,7 @@ pub struct Certified {
     pub exposure: Exposure,
 }
 
-/// How clients find the members.
+/// How clients and other roles find the members.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Exposure {
@@ -107,6 +116,8 @@ pub struct Exposure {
     pub server_names: Vec<String>,
     /// What the member list tells clients, by member.
     pub client_urls: BTreeMap<String, Vec<String>>,
+    /// In a service of several roles, each seat's duty and the `host:port` of its peer port.
+    pub seats: BTreeMap<String, (Duty, String)>,
 }
 
 impl Report {
@@ -124,6 +135,13 @@ impl Report {
         }
     }
 
+    pub fn front_end(&self) -> Option<&FrontEndReport> {
+        match &self.phase {
+            Phase::Fronting(front_end) => Some(front_end),
+            _ => None,
+        }
+    }
+
     /// How it hears its peers, whatever its role.
     pub fn links(&self) -> &[LinkView] {
         match &self.phase {
@@ -136,6 +154,22 @@ impl Report {
     pub fn is_leader(&self) -> bool {
         self.replica().is_some_and(|replica| replica.leader == Some(self.incarnation))
     }
+}
+
+/// The membership of the members with this duty. For replicas, which may lie, it is the sequencers'
+/// word.
+pub fn membership_for<'a>(
+    duty: Option<Duty>,
+    reports: impl Iterator<Item = (Option<Duty>, &'a Report)>,
+) -> Option<&'a Membership> {
+    let source = if duty == Some(Duty::Replica) { Some(Duty::Sequencer) } else { duty };
+    let reports = reports.filter(|(of, _)| *of == source).map(|(_, report)| report);
+    if source == duty {
+        return latest_membership(reports);
+    }
+    let known =
+        reports.filter_map(|report| report.replica()?.sequencer.as_ref()?.replicas.as_ref());
+    known.max_by_key(|membership| membership.version)
 }
 
 /// Members report only committed memberships, so the highest version is the best knowledge.

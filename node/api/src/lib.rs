@@ -1,4 +1,5 @@
-//! The client APIs, on one port: etcd's, as gRPC and as JSON, and plain HTTP.
+//! The client APIs. A store has etcd's, as gRPC and as JSON, and plain HTTP, all on one port. The
+//! reservation service's are in `reservations`.
 //!
 //! A request comes in on a `connection`, and gets a `session`, which knows who is calling and is
 //! the only way to the [`Backend`]. `etcd` and `rest` give it its meaning, `wire` has etcd's two
@@ -10,6 +11,7 @@ mod connection;
 mod etcd;
 mod kv_api;
 mod login;
+mod reservations;
 mod rest;
 mod session;
 mod watch;
@@ -18,3 +20,4 @@ mod wire;
 pub use backend::{Backend, Cluster, Consistency, KvBackend, Origin, Peer, Roster, Unavailable};
 pub use connection::serve as serve_connection;
 pub use kv_api::KvApi;
+pub use reservations::ReservationApi;

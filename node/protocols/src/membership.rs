@@ -29,7 +29,17 @@ pub struct Membership {
     pub version: u64,
     /// How many voters there are when none is being rebuilt.
     pub size: usize,
+    pub trust: Trust,
     pub members: Vec<Member>,
+}
+
+/// Whose word about the state is enough.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Trust {
+    /// Members may crash, and they order their own log.
+    Majority,
+    /// One member may lie, and something else orders the log.
+    AnyTwo,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,7 +67,19 @@ pub enum ChangeError {
 
 impl Membership {
     pub fn founding(members: Vec<Member>) -> Self {
-        Self { version: 1, size: members.len(), members }
+        Self { version: 1, size: members.len(), trust: Trust::Majority, members }
+    }
+
+    pub fn trusting(self, trust: Trust) -> Self {
+        Self { trust, ..self }
+    }
+
+    /// How many voters must hold a state for it to be right, and so also the fewest that can serve.
+    pub fn vouchers_needed(&self) -> usize {
+        match self.trust {
+            Trust::Majority => majority(self.size),
+            Trust::AnyTwo => 2,
+        }
     }
 
     pub fn get(&self, incarnation: Incarnation) -> Option<&Member> {
@@ -108,7 +130,7 @@ impl Membership {
             Change::Promote(incarnation) => next.members[index_of(incarnation)?].voter = true,
             Change::Revoke(incarnation) => {
                 let revoked = next.members.remove(index_of(incarnation)?);
-                if next.voters().count() < majority(self.size) {
+                if next.voters().count() < self.vouchers_needed() {
                     return Err(ChangeError::TooFewVoters(revoked.name));
                 }
             }

@@ -9,6 +9,10 @@ use crate::{Ballot, Effects, Incarnation, Membership, Protocol};
 pub type Slot = u64;
 
 pub trait Ordering: Protocol<Event = Event> {
+    /// Whether requests come from front ends rather than members, and are free of duplicates by the
+    /// time that they are committed.
+    const IS_RELAYED: bool = false;
+
     fn start(me: Incarnation, checkpoint: Checkpoint, retention: Retention) -> Self;
 
     /// Takes back the stored records, in order, before any other input.

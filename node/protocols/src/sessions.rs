@@ -31,9 +31,11 @@ struct Session {
 impl Sessions {
     /// True once for each proposal. One that its origin has given up on may never get its turn.
     pub fn is_first_time(&mut self, stamp: Stamp, membership: &Membership) -> bool {
-        if membership.get(stamp.origin).is_none() {
-            return false;
-        }
+        membership.get(stamp.origin).is_some() && self.admit(stamp)
+    }
+
+    /// The same for an origin that need not be a member.
+    pub fn admit(&mut self, stamp: Stamp) -> bool {
         let session = self.0.entry(stamp.origin).or_default();
         if stamp.boot > session.boot {
             *session = Session { boot: stamp.boot, ..Session::default() };
@@ -44,6 +46,10 @@ impl Sessions {
         session.floor = session.floor.max(stamp.floor);
         session.done.retain(|serial| *serial >= session.floor);
         session.done.insert(stamp.serial)
+    }
+
+    pub fn forget(&mut self, origin: Incarnation) {
+        self.0.remove(&origin);
     }
 
     pub fn keep_only(&mut self, membership: &Membership) {

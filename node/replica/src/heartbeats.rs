@@ -10,6 +10,8 @@ use quorate_protocols::detector::{Attention, Boot, Detector, Packet, Standing, T
 use quorate_protocols::mesh::{LinkState, LinkView};
 use quorate_protocols::{Incarnation, Membership};
 
+use crate::{Envelope, encode};
+
 /// Three seconds in all. A suspicion here restarts a member, and elections do not wait for it.
 const TIMING: Timing = Timing {
     period: Duration::from_millis(500),
@@ -19,27 +21,26 @@ const TIMING: Timing = Timing {
 };
 
 pub(crate) struct Heartbeats {
-    me: Incarnation,
     detector: Detector<Incarnation>,
-    membership_version: u64,
 }
 
 impl Heartbeats {
-    pub fn new(me: Incarnation, boot: Boot) -> Self {
-        Self { me, detector: Detector::new(boot, TIMING), membership_version: 0 }
+    pub fn new(boot: Boot) -> Self {
+        Self { detector: Detector::new(boot, TIMING) }
     }
 
-    pub fn tick(&mut self, membership: &Membership, now: Duration) {
-        if std::mem::replace(&mut self.membership_version, membership.version) != membership.version
-        {
-            let watched: Vec<_> = self.detector.readings().map(|(peer, _)| peer).collect();
-            for peer in watched.into_iter().filter(|peer| membership.get(*peer).is_none()) {
-                self.detector.remove(peer);
-            }
-            for peer in membership.incarnations().filter(|peer| *peer != self.me) {
-                self.detector.attend(peer, Attention::Full, now);
-            }
-        }
+    /// These, and no others.
+    pub fn watch(&mut self, peers: impl Iterator<Item = Incarnation>, now: Duration) {
+        let peers: Vec<Incarnation> = peers.collect();
+        let watched: Vec<_> = self.detector.readings().map(|(peer, _)| peer).collect();
+        watched
+            .into_iter()
+            .filter(|peer| !peers.contains(peer))
+            .for_each(|peer| self.detector.remove(peer));
+        peers.into_iter().for_each(|peer| self.detector.attend(peer, Attention::Full, now));
+    }
+
+    pub fn tick(&mut self, now: Duration) {
         self.detector.poll(now);
         self.detector.events.clear();
     }
@@ -52,8 +53,9 @@ impl Heartbeats {
         }
     }
 
-    pub fn take_packets(&mut self) -> impl Iterator<Item = (Incarnation, Packet)> {
-        self.detector.outbox.drain(..)
+    pub fn take_packets(&mut self) -> impl Iterator<Item = (Incarnation, Vec<u8>)> {
+        let sealed = |(to, packet)| (to, encode(&Envelope::<()>::Heartbeat(packet), Vec::new()));
+        self.detector.outbox.drain(..).map(sealed)
     }
 
     pub fn suspects(&self) -> Vec<Incarnation> {
@@ -61,7 +63,7 @@ impl Heartbeats {
         silent.map(|(peer, _)| peer).collect()
     }
 
-    pub fn links(&self, membership: &Membership) -> Vec<LinkView> {
+    pub fn links(&self, me: Incarnation, membership: &Membership) -> Vec<LinkView> {
         let name = |member| Some(membership.get(member)?.name.clone());
         let links = self.detector.readings().filter_map(|(peer, reading)| {
             let state = match reading.standing {
@@ -70,7 +72,7 @@ impl Heartbeats {
                 Standing::Suspected => LinkState::Silent,
             };
             let figures = Some(reading.into());
-            Some(LinkView { from: name(peer)?, to: name(self.me)?, state, figures })
+            Some(LinkView { from: name(peer)?, to: name(me)?, state, figures })
         });
         links.collect()
     }

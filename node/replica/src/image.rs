@@ -3,7 +3,7 @@
 
 use std::io::{Read, Write};
 
-use quorate_protocols::{Ballot, Checkpoint, Member, Membership, Sessions, Slot};
+use quorate_protocols::{Ballot, Checkpoint, Membership, Sessions, Slot};
 use quorate_services::{Digest, StateMachine};
 use serde::{Deserialize, Serialize};
 
@@ -38,8 +38,7 @@ pub(crate) fn digest_of(
 
 impl<S: StateMachine> Image<S> {
     /// The state that every founder starts from.
-    pub fn genesis(founders: Vec<Member>) -> Self {
-        let membership = Membership::founding(founders);
+    pub fn genesis(membership: Membership) -> Self {
         let checkpoint = Checkpoint { slot: 0, membership, ballot: Ballot::default() };
         Self { checkpoint, sessions: Sessions::default(), machine: S::default() }
     }

@@ -10,7 +10,9 @@ mod heartbeats;
 mod image;
 mod outbox;
 mod reads;
+mod relayed;
 mod replica;
+pub mod sequencing;
 pub mod storage;
 mod submissions;
 
@@ -22,6 +24,10 @@ pub use replica::{Limits, Replica};
 const REQUEST_TICKS: u64 = 280;
 /// How long a forwarded request waits before it is sent again. The wait doubles each time.
 const RETRY_TICKS: u64 = 6;
+
+fn uptime(ticks: u64) -> std::time::Duration {
+    std::time::Duration::from_millis(ticks * quorate_protocols::TICK.as_millis() as u64)
+}
 
 /// Everything stored or sent goes through here, so that there is one encoding.
 fn encode(value: &impl serde::Serialize, into: Vec<u8>) -> Vec<u8> {

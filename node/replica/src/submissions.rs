@@ -31,6 +31,9 @@ pub(crate) struct Submissions<W> {
     waiting_bytes: usize,
     in_flight: BTreeMap<u64, Batch<W>>,
     next_serial: u64,
+    retry_ticks: u64,
+    retry_ticks_max: u64,
+    request_ticks: u64,
 }
 
 struct Waiting<W> {
@@ -51,7 +54,28 @@ struct Batch<W> {
 impl<W> Submissions<W> {
     pub fn new(origin: Incarnation, boot: u64) -> Self {
         let (waiting, in_flight) = (VecDeque::new(), BTreeMap::new());
-        Self { origin, boot, waiting, waiting_bytes: 0, in_flight, next_serial: 0 }
+        Self {
+            origin,
+            boot,
+            waiting,
+            waiting_bytes: 0,
+            in_flight,
+            next_serial: 0,
+            retry_ticks: RETRY_TICKS,
+            retry_ticks_max: u64::MAX,
+            request_ticks: REQUEST_TICKS,
+        }
+    }
+
+    /// Sets the wait before a batch is first proposed again, and the one before it is given up.
+    pub fn pace(&mut self, retry_ticks: u64, request_ticks: u64) {
+        (self.retry_ticks, self.request_ticks) = (retry_ticks, request_ticks);
+        // A request that needs several messages to arrive must not run out of attempts.
+        self.retry_ticks_max = 2 * retry_ticks;
+    }
+
+    pub fn is_in_flight(&self, serial: u64) -> bool {
+        self.in_flight.contains_key(&serial)
     }
 
     pub fn is_full(&self) -> bool {
@@ -60,11 +84,11 @@ impl<W> Submissions<W> {
 
     pub fn push(&mut self, command: Bytes, waiter: Option<W>, now: u64) {
         self.waiting_bytes += command.len();
-        self.waiting.push_back(Waiting { command, waiter, deadline: now + REQUEST_TICKS });
+        self.waiting.push_back(Waiting { command, waiter, deadline: now + self.request_ticks });
     }
 
-    /// The batches to propose now: those that are due again, then new ones.
-    pub fn due(&mut self, now: u64) -> Vec<Bytes> {
+    /// The batches to propose now, with their serials: those that are due again, then new ones.
+    pub fn due(&mut self, now: u64) -> Vec<(u64, Bytes)> {
         while !self.waiting.is_empty() {
             let is_full = self.waiting_bytes >= BATCH_BYTES_MAX;
             if self.in_flight.len() >= if is_full { FULL_IN_FLIGHT_MAX } else { IN_FLIGHT_MAX } {
@@ -72,26 +96,29 @@ impl<W> Submissions<W> {
             }
             self.form_batch();
         }
-        let due = self.in_flight.values_mut().filter(|batch| batch.retry_at <= now);
-        due.map(|batch| {
+        let due = self.in_flight.iter_mut().filter(|(_, batch)| batch.retry_at <= now);
+        due.map(|(serial, batch)| {
             batch.retry_at = now + batch.retry_wait;
-            batch.retry_wait *= 2;
-            batch.data.clone()
+            batch.retry_wait = (2 * batch.retry_wait).min(self.retry_ticks_max);
+            (*serial, batch.data.clone())
         })
         .collect()
     }
 
     pub fn retry_all(&mut self) {
         for batch in self.in_flight.values_mut() {
-            (batch.retry_at, batch.retry_wait) = (0, RETRY_TICKS);
+            (batch.retry_at, batch.retry_wait) = (0, self.retry_ticks);
         }
     }
 
     /// Who waits for each command of the batch with this stamp, if it is ours.
     pub fn complete(&mut self, stamp: Stamp) -> Vec<Option<W>> {
         let is_ours = (stamp.origin, stamp.boot) == (self.origin, self.boot);
-        let batch = is_ours.then(|| self.in_flight.remove(&stamp.serial)).flatten();
-        batch.map(|batch| batch.waiters).unwrap_or_default()
+        if is_ours { self.finish(stamp.serial) } else { Vec::new() }
+    }
+
+    pub fn finish(&mut self, serial: u64) -> Vec<Option<W>> {
+        self.in_flight.remove(&serial).map(|batch| batch.waiters).unwrap_or_default()
     }
 
     pub fn expire(&mut self, now: u64) -> Vec<W> {
@@ -121,7 +148,7 @@ impl<W> Submissions<W> {
         let stamp = Stamp { origin: self.origin, boot: self.boot, serial, floor };
         let buffer = Vec::with_capacity(bytes + 3 * commands.len() + 48);
         let data = encode(&Entry::Batch(stamp, commands), buffer).into();
-        let batch = Batch { data, waiters, deadline, retry_at: 0, retry_wait: RETRY_TICKS };
+        let batch = Batch { data, waiters, deadline, retry_at: 0, retry_wait: self.retry_ticks };
         self.in_flight.insert(serial, batch);
     }
 }

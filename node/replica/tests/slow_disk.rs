@@ -1,7 +1,7 @@
 //! A follower whose syncs do not end.
 
 use quorate_protocols::paxos::Paxos;
-use quorate_protocols::{Incarnation, Member, TICK};
+use quorate_protocols::{Incarnation, Member, Membership, TICK};
 use quorate_replica::storage::LogTask;
 use quorate_replica::{Image, Limits, Replica};
 use quorate_services::kv::Store;
@@ -23,7 +23,7 @@ impl Trio {
             address: "".into(),
             voter: true,
         };
-        let genesis = || Image::genesis((0..3).map(founder).collect());
+        let genesis = || Image::genesis(Membership::founding((0..3).map(founder).collect()));
         let start = |n| Replica::start(Incarnation(n), 1, genesis(), Limits::default());
         let mut trio =
             Self { replicas: (0..3).map(start).collect(), is_hung: false, unsynced: None };

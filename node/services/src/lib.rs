@@ -3,5 +3,7 @@
 pub mod kv;
 mod lthash;
 mod machine;
+pub mod reservations;
+mod table;
 
 pub use machine::{Damage, Digest, RULES_VERSION, ScrubDepth, Settings, StateMachine, Usage};

@@ -32,6 +32,11 @@ pub trait StateMachine: Clone + Default + Send + 'static {
     /// Whether a query may take long enough that it should run on a clone, off the work loop.
     fn is_heavy(query: &Self::Query) -> bool;
 
+    /// It matters only where replies are kept to be sent again.
+    fn reply_bytes(_: &Self::Reply) -> usize {
+        0
+    }
+
     /// Cheap enough to take after every batch.
     fn feed(&self) -> Self::Feed;
 

@@ -2,7 +2,7 @@
 //! changing what the real code is told or what becomes of its output, so none of them ships.
 
 use quorate_protocols::Ballot;
-use quorate_protocols::paxos::{Message, Record};
+use quorate_protocols::consensus::{Message, Record};
 use quorate_replica::Envelope;
 use quorate_replica::storage::LogTask;
 
@@ -30,7 +30,7 @@ pub enum Bug {
 
 impl Bug {
     pub(crate) fn on_message(self, bytes: &mut Vec<u8>) {
-        let Ok(Envelope::Message(Message::Promise { ballot, first, mut accepted })) =
+        let Ok(Envelope::Message(Message::<()>::Promise { ballot, first, mut accepted })) =
             postcard::from_bytes(bytes)
         else {
             return;
@@ -42,7 +42,7 @@ impl Bug {
             }
             _ => {}
         }
-        let promise = Envelope::Message(Message::Promise { ballot, first, accepted });
+        let promise = Envelope::Message(Message::<()>::Promise { ballot, first, accepted });
         *bytes = postcard::to_stdvec(&promise).expect("a message encodes");
     }
 

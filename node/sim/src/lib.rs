@@ -26,20 +26,34 @@ use std::thread;
 pub use bugs::Bug;
 pub use checks::{Failure, Tally};
 pub use disk::SimDisk;
+use quorate_protocols::broadcast::RingBroadcast;
 use quorate_protocols::paxos::Paxos;
 
-pub fn simulate(seed: u64, bug: Option<Bug>) -> Result<Tally, Failure> {
-    world::World::<Paxos>::new(seed, bug).run()
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Protocol {
+    MultiPaxos,
+    RingBroadcast,
+}
+
+pub fn simulate(protocol: Protocol, seed: u64, bug: Option<Bug>) -> Result<Tally, Failure> {
+    match protocol {
+        Protocol::MultiPaxos => world::World::<Paxos>::new(seed, bug).run(),
+        Protocol::RingBroadcast => world::World::<RingBroadcast>::new(seed, bug).run(),
+    }
 }
 
 /// Runs the seeds on every core, and gives the sum of those that passed and the ones that did not.
-pub fn simulate_all(seeds: Range<u64>, bug: Option<Bug>) -> (Tally, Vec<(u64, Failure)>) {
+pub fn simulate_all(
+    protocol: Protocol,
+    seeds: Range<u64>,
+    bug: Option<Bug>,
+) -> (Tally, Vec<(u64, Failure)>) {
     let (queue, outcome) = (Mutex::new(seeds), Mutex::new((Tally::default(), Vec::new())));
     let next = || queue.lock().expect("no run holds the lock").next();
     let work = || {
         while let Some(seed) = next() {
             let _running = Running(seed);
-            let run = simulate(seed, bug);
+            let run = simulate(protocol, seed, bug);
             let (total, failures) = &mut *outcome.lock().expect("no run holds the lock");
             match run {
                 Ok(tally) => total.add(&tally),

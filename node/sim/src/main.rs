@@ -1,11 +1,13 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use quorate_sim::{Bug, simulate_all};
+use quorate_sim::{Bug, Protocol, simulate_all};
 
 /// Runs clusters through seeded storms of faults, and checks every guarantee.
 #[derive(Parser)]
 struct Arguments {
+    #[arg(long, default_value = "multi-paxos")]
+    protocol: Protocol,
     /// The first seed
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -18,8 +20,8 @@ struct Arguments {
 }
 
 fn main() -> ExitCode {
-    let Arguments { seed, seeds, bug } = Arguments::parse();
-    let (total, failures) = simulate_all(seed..seed.saturating_add(seeds), bug);
+    let Arguments { protocol, seed, seeds, bug } = Arguments::parse();
+    let (total, failures) = simulate_all(protocol, seed..seed.saturating_add(seeds), bug);
     for (seed, failure) in &failures {
         println!("seed {seed}: {failure}");
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use quorate_admin::{
     Certified, Order, Phase, RULES_VERSION, Report, Settings, Verdict, compare_digests,
+    latest_membership,
 };
 use quorate_manager::{Action, Health, Observation, Process, Record, Seat, Step, plan};
 use quorate_protocols::Ordering;
@@ -76,9 +77,10 @@ impl<P: Ordering> World<P> {
             site: Default::default(),
             outdated: false,
             stale_token: false,
-            digest: report
-                .as_ref()
-                .map_or(Verdict::Unknown, |report| compare_digests(report, &all)),
+            duty: None,
+            digest: report.as_ref().map_or(Verdict::Unknown, |report| {
+                compare_digests(report, &all, latest_membership(all.iter().copied()))
+            }),
             report: report.clone(),
         });
         let (now, record) = (self.now.as_secs() as i64, self.management.record.clone());
@@ -127,9 +129,7 @@ impl<P: Ordering> World<P> {
         let (me, is_blank) =
             (process.owner.incarnation, matches!(process.state, Err(Phase::Blank { .. })));
         match order {
-            Order::Found { founders }
-                if is_blank && founders.iter().any(|f| f.incarnation == me) =>
-            {
+            Order::Found { founders } if is_blank && founders.is_voter(me) => {
                 process.state = Err(Phase::Receiving);
                 self.install(seat, Image::genesis(founders));
             }

@@ -1,9 +1,18 @@
 use clap::ValueEnum;
-use quorate_sim::{Bug, Failure, simulate, simulate_all};
+use quorate_sim::{Bug, Failure, Protocol, simulate, simulate_all};
 
 #[test]
-fn every_guarantee_holds_through_storms_that_reach_every_path() {
-    let (total, failures) = simulate_all(0..250, None);
+fn multi_paxos_keeps_every_guarantee() {
+    storms_reach_every_path_and_break_nothing(Protocol::MultiPaxos);
+}
+
+#[test]
+fn ring_broadcast_keeps_every_guarantee() {
+    storms_reach_every_path_and_break_nothing(Protocol::RingBroadcast);
+}
+
+fn storms_reach_every_path_and_break_nothing(protocol: Protocol) {
+    let (total, failures) = simulate_all(protocol, 0..250, None);
     assert_eq!(failures, []);
     let paths = [
         "power cuts",
@@ -26,16 +35,21 @@ fn every_guarantee_holds_through_storms_that_reach_every_path() {
 
 #[test]
 fn a_seed_replays_its_run() {
-    assert_eq!(simulate(7, None), simulate(7, None));
-    assert_ne!(simulate(7, None), simulate(8, None));
+    let run = |seed| simulate(Protocol::RingBroadcast, seed, None);
+    assert_eq!(run(7), run(7));
+    assert_ne!(run(7), run(8));
 }
 
 #[test]
 fn each_planted_bug_is_caught_by_a_safety_check() {
-    for &bug in Bug::value_variants() {
+    let cases = Bug::value_variants()
+        .iter()
+        .flat_map(|bug| Protocol::value_variants().iter().map(|it| (*bug, *it)));
+    for (bug, protocol) in cases {
         let is_unsafe = |failure: Failure| !matches!(failure, Failure::Recovery { .. });
-        let caught = (0..500).find(|&seed| simulate(seed, Some(bug)).is_err_and(is_unsafe));
-        let seed = caught.unwrap_or_else(|| panic!("{bug:?} went unnoticed"));
-        assert!(simulate(seed, None).is_ok(), "seed {seed} fails without {bug:?} too");
+        let caught =
+            (0..500).find(|&seed| simulate(protocol, seed, Some(bug)).is_err_and(is_unsafe));
+        let seed = caught.unwrap_or_else(|| panic!("{bug:?} went unnoticed in {protocol:?}"));
+        assert!(simulate(protocol, seed, None).is_ok(), "seed {seed} fails without {bug:?} too");
     }
 }

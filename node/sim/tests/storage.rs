@@ -147,7 +147,12 @@ fn another_clusters_disk_is_left_untouched() {
 fn a_snapshot_frees_the_log_before_it_and_is_checked_itself() {
     let (disk, mut log) = written();
     let founder = Member { name: "m0".into(), incarnation: ME, address: "".into(), voter: true };
-    let saved = save_snapshot(&disk, &Image::<Store>::genesis(vec![founder]), 1).unwrap();
+    let saved = save_snapshot(
+        &disk,
+        &Image::<Store>::genesis(quorate_protocols::Membership::founding(vec![founder])),
+        1,
+    )
+    .unwrap();
     let tasks =
         [LogTask::StartOver { after: 0 }, append("restated"), LogTask::Adopt(saved.clone())];
     assert_eq!(log.run(tasks).unwrap().obsolete, [[SEGMENT]]);

@@ -9,17 +9,17 @@ use quorate_protocols::{Incarnation, Member};
 use quorate_services::{StateMachine, kv};
 use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{oneshot, watch};
-use tokio_util::either::Either;
 use tokio_util::sync::CancellationToken;
 
-use crate::certificates::client_common_name;
+use crate::peers::Linked;
 use crate::replicated::node::{Input, Node, Question, Waiter};
 use crate::role::Role;
-use crate::servers::{ClientApi, Stream};
+use crate::servers::{ClientApi, Stream, client_name};
 
 impl<S: StateMachine> Backend<S> for Node<S> {
     async fn submit(&self, command: Bytes) -> Result<S::Reply, Unavailable> {
-        self.request(&self.metrics.write_seconds, |waiter| Input::Submit(command, waiter)).await
+        self.request(&self.metrics.requests.write_seconds, |waiter| Input::Submit(command, waiter))
+            .await
     }
 
     async fn read(
@@ -28,7 +28,7 @@ impl<S: StateMachine> Backend<S> for Node<S> {
         consistency: Consistency,
     ) -> Result<S::Reply, Unavailable> {
         let input = |waiter| Input::Read(query, consistency, waiter);
-        self.request(&self.metrics.read_seconds, input).await
+        self.request(&self.metrics.requests.read_seconds, input).await
     }
 
     fn origin(&self) -> Origin {
@@ -77,28 +77,22 @@ impl<S: StateMachine> Node<S> {
         seconds: &Histogram,
         input: impl FnOnce(Waiter<S>) -> Input<S>,
     ) -> Result<S::Reply, Unavailable> {
-        let started = std::time::Instant::now();
         let (waiter, reply) = oneshot::channel();
         let is_running = self.stage.borrow().view().is_some();
-        let outcome = match is_running.then(|| self.inputs.try_send(input(waiter))) {
-            Some(Ok(())) => reply.await.unwrap_or(Err(Unavailable::Stopped)),
-            Some(Err(TrySendError::Full(_))) => Err(Unavailable::Overloaded),
-            Some(Err(TrySendError::Closed(_))) | None => Err(Unavailable::NotServing),
+        let request = async {
+            match is_running.then(|| self.inputs.try_send(input(waiter))) {
+                Some(Ok(())) => reply.await.unwrap_or(Err(Unavailable::Stopped)),
+                Some(Err(TrySendError::Full(_))) => Err(Unavailable::Overloaded),
+                Some(Err(TrySendError::Closed(_))) | None => Err(Unavailable::NotServing),
+            }
         };
-        match &outcome {
-            Ok(_) => seconds.observe(started.elapsed().as_secs_f64()),
-            Err(cause) => self.metrics.failures.with_label_values(&[format!("{cause:?}")]).inc(),
-        }
-        outcome
+        self.metrics.requests.measure(seconds, request).await
     }
 }
 
 impl ClientApi for KvApi<Node<kv::Store>> {
     async fn serve(&self, stream: Stream, shutdown: CancellationToken) {
-        let name = match &stream {
-            Either::Right(secured) => client_common_name(secured),
-            Either::Left(_) => None,
-        };
+        let name = client_name(&stream);
         self.serve_connection(stream, name.as_deref(), shutdown).await;
     }
 }

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use quorate_admin::Phase;
-use quorate_protocols::{Incarnation, Ordering};
+use quorate_admin::{Phase, names};
+use quorate_protocols::Ordering;
+use quorate_replica::sequencing::Liaison;
 use quorate_replica::storage::{Log, Owner, StorageError};
 use quorate_replica::{Limits, Replica};
 use quorate_services::StateMachine;
@@ -14,21 +15,21 @@ use tokio::time::timeout;
 use tracing::{error, info};
 
 use crate::certificates::{Certifier, read_token};
+use crate::peers::{Linked, Links};
 use crate::replicated::disk::{self, Folder, LogQueue, LogWriter};
 use crate::replicated::metrics::Metrics;
 use crate::replicated::node::{INPUTS_MAX, Input, Node, Stage};
 use crate::replicated::peers;
 use crate::replicated::work_loop::WorkLoop;
 use crate::role::{STOP_DEADLINE, stop_signal};
-use crate::servers::{self, ClientApi, Clients};
+use crate::servers::{self, CLIENTS_MAX, ClientApi, Clients};
 use crate::{Options, fatal};
 
-const CLIENTS_MAX: usize = 16_384;
-
-pub async fn live<P, S, A>(options: Options, api: impl FnOnce(Arc<Node<S>>) -> A) -> Result<()>
+pub async fn live<P, S, L, A>(options: Options, api: impl FnOnce(Arc<Node<S>>) -> A) -> Result<()>
 where
     P: Ordering,
     S: StateMachine,
+    L: Liaison<P, S>,
     A: ClientApi,
 {
     let stop_signal = stop_signal(&options)?;
@@ -37,11 +38,12 @@ where
     let data_dir = options.data_dir.as_deref().context("this role needs --data-dir")?;
     let folder = Folder::lock(data_dir)
         .with_context(|| format!("opening the data folder {}", data_dir.display()))?;
+    let key = rcgen::KeyPair::generate()?;
     let blank_owner = Owner {
         cluster: options.cluster.clone(),
         name: options.name.clone(),
-        incarnation: Incarnation(getrandom::u64().map_err(anyhow::Error::msg)?),
-        key: rcgen::KeyPair::generate()?.serialize_pem(),
+        incarnation: names::incarnation_of(&key.public_key_pem()),
+        key: key.serialize_pem(),
     };
     let claim = blank_owner.clone().claim(&folder);
     let owner = claim.as_ref().map_or(blank_owner, Owner::clone);
@@ -53,14 +55,15 @@ where
     }
     let (inputs, input_queue) = mpsc::channel(INPUTS_MAX);
     let (log, log_queue) = LogWriter::new();
+    let metrics = Metrics::new()?;
     let node = Arc::new(Node {
         certifier,
         stage: watch::Sender::new(Stage::Idle(Phase::Loading)),
         feed: watch::Sender::new(None),
-        links: Default::default(),
+        links: Links::new(&metrics.registry)?,
         is_fetching: false.into(),
         faults: Default::default(),
-        metrics: Metrics::new()?,
+        metrics,
         options,
         owner,
         folder,
@@ -71,7 +74,12 @@ where
     tokio::spawn(servers::serve_admin(node.clone(), listeners.admin));
     tokio::spawn(peers::connect(node.clone(), peer_listener));
     let clients = Clients::serve(node.clone(), listeners.client, CLIENTS_MAX, api(node.clone()));
-    tokio::spawn(work_until_failure::<P, S>(node.clone(), claim.map(drop), input_queue, log_queue));
+    tokio::spawn(work_until_failure::<P, S, L>(
+        node.clone(),
+        claim.map(drop),
+        input_queue,
+        log_queue,
+    ));
 
     stop_signal.await;
     info!("stopping");
@@ -80,7 +88,7 @@ where
 }
 
 /// A member that has failed stays up, to say so.
-async fn work_until_failure<P, S>(
+async fn work_until_failure<P, S, L>(
     node: Arc<Node<S>>,
     claim: Result<(), StorageError>,
     inputs: mpsc::Receiver<Input<S>>,
@@ -88,8 +96,9 @@ async fn work_until_failure<P, S>(
 ) where
     P: Ordering,
     S: StateMachine,
+    L: Liaison<P, S>,
 {
-    let Err(failure) = work::<P, S>(&node, claim, inputs, log_queue).await;
+    let Err(failure) = work::<P, S, L>(&node, claim, inputs, log_queue).await;
     node.feed.send_replace(None);
     error!("not serving or voting: {failure}");
     let phase = failure
@@ -98,7 +107,7 @@ async fn work_until_failure<P, S>(
     node.stage.send_replace(Stage::Idle(phase));
 }
 
-async fn work<P, S>(
+async fn work<P, S, L>(
     node: &Arc<Node<S>>,
     claim: Result<(), StorageError>,
     mut inputs: mpsc::Receiver<Input<S>>,
@@ -107,6 +116,7 @@ async fn work<P, S>(
 where
     P: Ordering,
     S: StateMachine,
+    L: Liaison<P, S>,
 {
     claim?;
     let (folder, me) = (node.folder.clone(), node.me());
@@ -140,7 +150,7 @@ where
         }
     };
     info!(applied = replica.applied(), "running");
-    WorkLoop::new(node.clone(), replica).run(inputs).await
+    WorkLoop::<P, S, L>::new(node.clone(), replica).run(inputs).await
 }
 
 /// Returns once this member does not lead, or has nobody to hand over to.

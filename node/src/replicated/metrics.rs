@@ -1,51 +1,35 @@
 //! What a replicated member exports to Prometheus. `docs/healing.md` lists it.
 
-use prometheus::{
-    Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, Opts, Registry, Result,
-    exponential_buckets,
-};
+use prometheus::{Histogram, IntCounter, IntCounterVec, Opts, Registry, Result};
 use quorate_admin::{Phase, Report};
 
-use crate::metrics::{Gauges, register, registry};
+use crate::metrics::{Gauges, Requests, register, registry, seconds};
 
 pub struct Metrics {
-    registry: Registry,
-    pub write_seconds: Histogram,
-    pub read_seconds: Histogram,
-    pub failures: IntCounterVec,
+    pub registry: Registry,
+    pub requests: Requests,
     pub sync_seconds: Histogram,
     pub log_bytes: IntCounter,
     pub leader_changes: IntCounter,
     pub snapshots: IntCounter,
     pub scrubs: IntCounterVec,
-    pub dropped_messages: IntCounter,
 }
 
 impl Metrics {
     pub fn new() -> Result<Self> {
         let registry = registry()?;
-        let buckets = exponential_buckets(0.000_125, 2.0, 17)?;
-        let seconds = |name, help| HistogramOpts::new(name, help).buckets(buckets.clone());
         let counter = |name, help| register(&registry, IntCounter::new(name, help));
         let counters = |name, help, label| {
             register(&registry, IntCounterVec::new(Opts::new(name, help), &[label]))
         };
-        let requests = seconds("request_seconds", "Time to answer a client's request");
-        let requests = register(&registry, HistogramVec::new(requests, &["kind"]))?;
-        let syncs = seconds("log_sync_seconds", "Time to write and sync one group of records");
+        let syncs = seconds("log_sync_seconds", "Time to write and sync one group of records")?;
         Ok(Self {
-            write_seconds: requests.with_label_values(&["write"]),
-            read_seconds: requests.with_label_values(&["read"]),
-            failures: counters("request_failures_total", "Requests that got no reply", "cause")?,
+            requests: Requests::new(&registry)?,
             sync_seconds: register(&registry, Histogram::with_opts(syncs))?,
             log_bytes: counter("log_bytes_total", "Bytes of records written to the log")?,
             leader_changes: counter("leader_changes_total", "Times that a leader was found")?,
             snapshots: counter("snapshots_total", "Snapshots written to disk")?,
             scrubs: counters("scrubs_total", "Scrubs that found nothing wrong", "of")?,
-            dropped_messages: counter(
-                "peer_messages_dropped_total",
-                "Messages to a peer that was unreachable or slow",
-            )?,
             registry,
         })
     }

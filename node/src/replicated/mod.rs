@@ -11,6 +11,7 @@ mod metrics;
 mod node;
 mod orders;
 mod peers;
+mod transfer;
 mod work_loop;
 
 pub use lifecycle::live;

@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use bytes::Bytes;
-use quorate_admin::{Digest, Order, Phase, ReplicaReport, Report, Settings};
+use quorate_admin::{Digest, Directive, Order, Phase, ReplicaReport, Report, Settings};
 use quorate_api::{Consistency, Unavailable};
 use quorate_protocols::{Incarnation, Membership, Slot, Status};
 use quorate_replica::Image;
+use quorate_replica::sequencing::{Contact, Partner};
 use quorate_replica::storage::{Owner, StorageError};
 use quorate_services::StateMachine;
 use tokio::sync::{mpsc, oneshot, watch};
@@ -16,9 +17,9 @@ use tokio::time::timeout;
 use crate::Options;
 use crate::certificates::Certifier;
 use crate::faults::Faults;
+use crate::peers::{Linked, Links};
 use crate::replicated::disk::{Folder, LogWriter};
 use crate::replicated::metrics::Metrics;
-use crate::replicated::peers::Links;
 use crate::role::{ANSWER_DEADLINE, Role};
 
 pub const INPUTS_MAX: usize = 32_768;
@@ -41,6 +42,7 @@ pub struct Node<S: StateMachine> {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "a node has one")]
 pub enum Stage {
     /// There is no replica, for this reason.
     Idle(Phase),
@@ -62,6 +64,8 @@ pub enum Input<S: StateMachine> {
     Read(S::Query, Consistency, Waiter<S>),
     Message(Incarnation, Bytes),
     LinkClosed(Incarnation),
+    Partner(Arc<Partner>, Contact),
+    Direct(Directive),
     Synced(u64),
     SnapshotSaved,
     RequestSnapshot,
@@ -93,10 +97,6 @@ impl Stage {
 }
 
 impl<S: StateMachine> Node<S> {
-    pub fn me(&self) -> Incarnation {
-        self.owner.incarnation
-    }
-
     pub fn view(&self) -> Option<View> {
         self.stage.borrow().view().cloned()
     }

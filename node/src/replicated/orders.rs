@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use quorate_admin::{
-    Certificates, Change, Fault, Incarnation, Member, Membership, Order, Phase, RULES_VERSION,
+    Certificates, Change, Directive, Fault, Incarnation, Membership, Order, Phase, RULES_VERSION,
     Settings,
 };
 use quorate_protocols::TICK;
@@ -18,7 +18,9 @@ use tokio::time::{sleep, timeout};
 
 use super::disk::store_snapshot;
 use super::node::{Input, Node, Question, Stage};
-use super::peers;
+use super::transfer::fetch;
+use crate::options::RoleName;
+use crate::peers::Linked;
 
 const COMMIT_DEADLINE: Duration = Duration::from_secs(3);
 const FAILED_DONORS_KEPT: usize = 32;
@@ -35,6 +37,7 @@ pub async fn obey<S: StateMachine>(node: Arc<Node<S>>, order: Order) -> Result<(
         }
         Order::Configure(settings) => configure(&node, settings).await,
         Order::InjectFault { fault, seconds } => inject(&node, fault, seconds).await,
+        Order::Direct(directive) => direct(&node, directive).await,
         Order::Enrol(_) => bail!("this member is not in a mesh"),
     }
 }
@@ -63,10 +66,8 @@ fn begin_receiving<S: StateMachine>(node: &Node<S>) -> Result<Vec<Incarnation>> 
     failed.context("this member is not blank")
 }
 
-async fn found<S: StateMachine>(node: &Arc<Node<S>>, founders: Vec<Member>) -> Result<()> {
-    let is_founder =
-        founders.iter().any(|founder| founder.incarnation == node.me() && founder.voter);
-    ensure!(is_founder, "incarnation {} is not a founder", node.me());
+async fn found<S: StateMachine>(node: &Arc<Node<S>>, founders: Membership) -> Result<()> {
+    ensure!(founders.is_voter(node.me()), "incarnation {} is not a founder", node.me());
     begin_receiving(node)?;
     let image = store_snapshot(node, Image::genesis(founders)).await.context("its disk failed")?;
     node.tell(Input::Install(Box::new(image))).await;
@@ -82,7 +83,7 @@ fn transfer<S: StateMachine>(
     let donor = membership.get(donor).context("the donor is not a member")?.clone();
     let mut failed_donors = begin_receiving(&node)?;
     tokio::spawn(async move {
-        if !peers::fetch(&node, &donor, membership.version).await {
+        if !fetch(&node, &donor, &membership).await {
             sleep(FAILED_TRANSFER_WAIT).await;
             failed_donors.insert(0, donor.incarnation);
             failed_donors.truncate(FAILED_DONORS_KEPT);
@@ -127,17 +128,37 @@ async fn configure<S: StateMachine>(node: &Node<S>, settings: Settings) -> Resul
     timeout(COMMIT_DEADLINE, in_force).await.context("not committed in time")
 }
 
+async fn direct<S: StateMachine>(node: &Node<S>, directive: Directive) -> Result<()> {
+    let in_force = async || {
+        let state = node.ask(Question::Report).await?.sequencer?;
+        Some((state.replicas, state.configuration))
+    };
+    let before = in_force().await.context("this member is no sequencer, or is not running")?;
+    node.tell(Input::Direct(directive)).await;
+    let changed = async {
+        while in_force().await.is_none_or(|now| now == before) {
+            sleep(TICK / 4).await;
+        }
+    };
+    timeout(COMMIT_DEADLINE, changed).await.context("not committed in time")
+}
+
 async fn inject<S: StateMachine>(node: &Node<S>, fault: Fault, seconds: u64) -> Result<()> {
     match &fault {
         Fault::Corrupt => tamper(node, S::corrupt).await,
         Fault::Diverge => tamper(node, S::diverge).await,
         Fault::Cut(peer) => {
             let view = node.view().context("this member is not running")?;
-            let is_peer = *peer != node.owner.name && view.membership.named(peer).is_some();
+            let is_known =
+                view.membership.named(peer).is_some() || node.certifier.duty_of(peer).is_some();
+            let is_peer = *peer != node.owner.name && is_known;
             ensure!(is_peer, "{peer} is not a peer of {}", node.owner.name);
             node.faults.add(fault, Duration::from_secs(seconds))
         }
-        _ => bail!("{fault} is for kinds that tolerate lying members; try corrupt or diverge"),
+        Fault::Lie if node.options.role == RoleName::Replica => {
+            node.faults.add(fault, Duration::from_secs(seconds))
+        }
+        _ => bail!("this member is trusted not to {fault}; try corrupt or diverge"),
     }
 }
 

@@ -5,22 +5,26 @@ use std::sync::Arc;
 
 use quorate_api::{Consistency, Unavailable};
 use quorate_protocols::{Ordering, Slot, TICK};
+use quorate_replica::Replica;
+use quorate_replica::sequencing::Liaison;
 use quorate_replica::storage::StorageError;
-use quorate_replica::{Refusal, Replica};
 use quorate_services::{Damage, StateMachine};
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::spawn_blocking;
 use tokio::time::{MissedTickBehavior, interval};
 use tracing::info;
 
+use crate::peers::{self, Linked};
 use crate::replicated::node::{Input, Node, Question, Stage, View, Waiter};
-use crate::replicated::{disk, peers};
+use crate::replicated::{disk, transfer};
+use crate::role::unavailable;
 
 const INPUTS_PER_TURN_MAX: usize = 2048;
 const HEAVY_READS_RUNNING_MAX: usize = 4;
 const HEAVY_READS_ADMITTED_MAX: usize = 1024;
 
-pub struct WorkLoop<P: Ordering, S: StateMachine> {
+pub struct WorkLoop<P: Ordering, S: StateMachine, L> {
+    liaison: L,
     node: Arc<Node<S>>,
     replica: Replica<P, S, Waiter<S>>,
     /// They wait for the flush, so that they see a settled state.
@@ -31,12 +35,13 @@ pub struct WorkLoop<P: Ordering, S: StateMachine> {
     heavy_reads_running: Arc<Semaphore>,
 }
 
-impl<P: Ordering, S: StateMachine> WorkLoop<P, S> {
+impl<P: Ordering, S: StateMachine, L: Liaison<P, S>> WorkLoop<P, S, L> {
     pub fn new(node: Arc<Node<S>>, replica: Replica<P, S, Waiter<S>>) -> Self {
         let membership = Arc::new(replica.membership().clone());
         let view = View { membership, status: replica.status(), is_stopping: false };
         node.stage.send_replace(Stage::Running(view.clone()));
         Self {
+            liaison: L::start(&replica),
             node,
             replica,
             questions: vec![],
@@ -57,7 +62,10 @@ impl<P: Ordering, S: StateMachine> WorkLoop<P, S> {
         loop {
             tokio::select! {
                 biased;
-                _ = ticks.tick() => self.replica.tick(),
+                _ = ticks.tick() => {
+                    self.replica.tick();
+                    self.liaison.tick(&mut self.replica);
+                }
                 _ = queue.recv_many(&mut inputs, INPUTS_PER_TURN_MAX) => {}
             }
             while self.node.faults.is_frozen() {
@@ -67,6 +75,9 @@ impl<P: Ordering, S: StateMachine> WorkLoop<P, S> {
                 self.take(input)?;
             }
             self.replica.flush().map_err(StorageError::Memory)?;
+            self.liaison
+                .flush(&mut self.replica, self.node.faults.is_lying())
+                .map_err(StorageError::Memory)?;
             self.publish_view();
             self.publish_feed();
             self.empty_outbox();
@@ -84,6 +95,10 @@ impl<P: Ordering, S: StateMachine> WorkLoop<P, S> {
             }
             Input::Message(from, message) => replica.receive(from, &message),
             Input::LinkClosed(peer) => replica.link_closed(peer),
+            Input::Partner(partner, contact) => {
+                self.liaison.contact(replica, &partner, contact).map_err(StorageError::Memory)?
+            }
+            Input::Direct(directive) => self.liaison.direct(replica, directive),
             Input::Synced(number) => replica.synced(number),
             Input::SnapshotSaved => replica.snapshot_saved(),
             Input::RequestSnapshot => replica.request_snapshot(),
@@ -136,17 +151,13 @@ impl<P: Ordering, S: StateMachine> WorkLoop<P, S> {
     fn empty_outbox(&mut self) {
         let outbox = &mut self.replica.outbox;
         for (to, message) in outbox.messages.drain(..) {
-            peers::send(&self.node, to, message);
+            peers::send(&*self.node, to, message);
         }
         if !outbox.log.is_empty() {
             self.node.log.enqueue(std::mem::take(&mut outbox.log));
         }
         for (waiter, reply) in outbox.replies.drain(..) {
-            let _ = waiter.send(reply.map_err(|refusal| match refusal {
-                Refusal::NotVoter => Unavailable::NotServing,
-                Refusal::Overloaded => Unavailable::Overloaded,
-                Refusal::TimedOut => Unavailable::TimedOut,
-            }));
+            let _ = waiter.send(reply.map_err(unavailable));
         }
         if let Some(image) = outbox.snapshot.take() {
             let node = self.node.clone();
@@ -157,7 +168,7 @@ impl<P: Ordering, S: StateMachine> WorkLoop<P, S> {
             });
         }
         if let Some(donor) = outbox.snapshot_donor.take() {
-            peers::catch_up(&self.node, donor, self.view.membership.clone());
+            transfer::catch_up(&self.node, donor, self.view.membership.clone());
         }
         for (waiter, machine, query) in std::mem::take(&mut outbox.heavy_reads) {
             self.read_elsewhere(waiter, move || machine.read(&query));
@@ -190,7 +201,11 @@ impl<P: Ordering, S: StateMachine> WorkLoop<P, S> {
         let replica = &self.replica;
         for question in self.questions.drain(..) {
             match question {
-                Question::Report(answer) => drop(answer.send(replica.report())),
+                Question::Report(answer) => {
+                    let mut report = replica.report();
+                    self.liaison.complete_report(replica, &mut report);
+                    let _ = answer.send(report);
+                }
                 Question::Image(answer) => drop(answer.send(replica.image())),
                 Question::DigestAt(slot, answer) => {
                     let _ = answer.send((replica.applied(), replica.digest_at(slot)));

@@ -14,7 +14,7 @@ use tokio::time::{sleep, timeout};
 use tracing::warn;
 
 use super::{HANDSHAKE_DEADLINE, accept_each, serve_http};
-use crate::certificates::require_client_name;
+use crate::certificates::require_name;
 use crate::fatal;
 use crate::role::Role;
 
@@ -34,7 +34,7 @@ pub async fn serve_admin<R: Role>(role: Arc<R>, listener: TcpListener) {
         async move {
             let stream =
                 timeout(HANDSHAKE_DEADLINE, role.certifier().admin.accept(stream)).await??;
-            require_client_name(&stream, names::administrator(&role.options().cluster))?;
+            require_name(stream.get_ref().1, names::administrator(&role.options().cluster))?;
             serve_http(stream, routes).await
         }
     };

@@ -15,12 +15,19 @@ use super::{HANDSHAKE_DEADLINE, accept_each};
 use crate::options::ClientSecurity;
 use crate::role::Role;
 
+pub const CLIENTS_MAX: usize = 16_384;
+
 pub type Stream = Either<TcpStream, TlsStream<TcpStream>>;
 
 /// Serves one connection, and closes it gracefully when the token is cancelled.
 pub trait ClientApi: Send + Sync + 'static {
     fn serve(&self, stream: Stream, shutdown: CancellationToken)
     -> impl Future<Output = ()> + Send;
+}
+
+/// For a role that has no clients.
+impl ClientApi for () {
+    async fn serve(&self, _: Stream, _: CancellationToken) {}
 }
 
 pub struct Clients {
@@ -64,4 +71,12 @@ async fn secure(role: &impl Role, stream: TcpStream) -> Result<Stream> {
     let certificates = role.certifier().current().context("this member is not certified yet")?;
     let handshake = certificates.client_acceptor.accept(stream);
     Ok(Either::Right(timeout(HANDSHAKE_DEADLINE, handshake).await??))
+}
+
+/// From its verified certificate.
+pub fn client_name(stream: &Stream) -> Option<String> {
+    let Either::Right(stream) = stream else { return None };
+    let certificate = stream.get_ref().1.peer_certificates()?.first()?;
+    let (_, certificate) = x509_parser::parse_x509_certificate(certificate).ok()?;
+    certificate.subject().iter_common_name().next()?.as_str().ok().map(String::from)
 }

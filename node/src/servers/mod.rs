@@ -10,7 +10,7 @@ use std::time::Duration;
 
 pub use admin::serve_admin;
 use anyhow::{Context, Result};
-pub use clients::{ClientApi, Clients, Stream};
+pub use clients::{CLIENTS_MAX, ClientApi, Clients, Stream, client_name};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 pub use probes::serve_probes;

@@ -1,7 +1,9 @@
 //! What the evidence says about each seat.
 
+use quorate_admin::voting::STRIKES_MAX;
 use quorate_admin::{
-    Incarnation, Medium, Member, Membership, Phase, Report, Verdict, latest_membership, majority,
+    Incarnation, Medium, Member, Membership, Phase, Report, SequencerReport, Trust, Verdict,
+    latest_membership,
 };
 
 use crate::{Observation, Process, Seat};
@@ -10,7 +12,19 @@ pub(crate) struct Cluster<'a> {
     pub observation: &'a Observation,
     /// `None` until the founders are on record.
     pub membership: Option<Membership>,
+    /// Those of the founders that are of this role.
+    pub founders: Vec<Member>,
     pub cases: Vec<Case<'a>>,
+    pub oversight: Option<Oversight<'a>>,
+}
+
+/// What trusted members say of replicas that may lie.
+pub(crate) struct Oversight<'a> {
+    pub membership: Option<&'a Membership>,
+    /// It takes the orders that a leader would.
+    pub coordinator: Option<(&'a str, &'a SequencerReport)>,
+    pub liars: Vec<Incarnation>,
+    pub terms: &'a [u8],
 }
 
 pub(crate) struct Case<'a> {
@@ -39,18 +53,32 @@ pub(crate) enum Finding {
     LostDisk,
     Damaged(Medium, String),
     Diverged,
+    /// A front end has had too many wrong replies from it in a row.
+    Lying,
     /// Its incarnation has been revoked, and its disk is still there.
     Revoked,
     Foreign(String),
 }
 
 impl<'a> Cluster<'a> {
-    pub fn diagnose(observation: &'a Observation) -> Self {
-        let reports = || observation.seats.iter().filter_map(|seat| seat.report.as_ref());
-        let founders = &observation.record.founders;
-        let membership = latest_membership(reports())
+    pub fn diagnose(
+        observation: &'a Observation,
+        seats: impl Iterator<Item = &'a Seat>,
+        oversight: Option<Oversight<'a>>,
+    ) -> Self {
+        let seats: Vec<&Seat> = seats.collect();
+        let reports = || seats.iter().filter_map(|seat| seat.report.as_ref());
+        let mut founders = observation.record.founders.clone();
+        founders.retain(|founder| seats.iter().any(|seat| seat.name == founder.name));
+        let trust = if oversight.is_some() { Trust::AnyTwo } else { Trust::Majority };
+        // With no sequencer to ask, the replicas' own word is good for the status, if for no step.
+        let membership = (oversight.as_ref().and_then(|it| it.membership))
+            .or_else(|| latest_membership(reports()))
             .cloned()
-            .or_else(|| (!founders.is_empty()).then(|| Membership::founding(founders.clone())));
+            .or_else(|| {
+                (!founders.is_empty())
+                    .then(|| Membership::founding(founders.clone()).trusting(trust))
+            });
         let case = |seat: &'a Seat| {
             let member = membership.as_ref().and_then(|all| all.named(&seat.name));
             let mut finding = examine(seat, member, membership.as_ref());
@@ -58,18 +86,37 @@ impl<'a> Cluster<'a> {
                 matches!(finding, Finding::Healthy | Finding::CatchingUp | Finding::Unseen)
                     || (finding == Finding::Learning && is_running(seat));
             if let (true, Some(member), Some(all)) = (may_be_silent, member, &membership)
-                && accusers(member.incarnation, all, reports()) >= majority(all.size)
+                && accusers(member.incarnation, all, reports()) >= all.vouchers_needed()
             {
                 finding = Finding::Silent;
             }
+            if member
+                .zip(oversight.as_ref())
+                .is_some_and(|(member, it)| it.liars.contains(&member.incarnation))
+            {
+                finding = Finding::Lying;
+            }
             Case { seat, member: member.cloned(), finding }
         };
-        let cases = observation.seats.iter().map(case).collect();
-        Self { observation, membership, cases }
+        let cases = seats.iter().copied().map(case).collect();
+        Self { observation, membership, founders, cases, oversight }
+    }
+
+    /// The member that can change the membership.
+    pub fn authority(&self) -> Option<&str> {
+        match &self.oversight {
+            Some(oversight) => {
+                oversight.coordinator.filter(|(_, it)| it.replicas.is_some()).map(|(name, _)| name)
+            }
+            None => self.leader().map(Case::name),
+        }
     }
 
     pub fn leader(&self) -> Option<&Case<'a>> {
-        let claims = self.cases.iter().filter(|case| case.is_voter() && case.claims_to_lead());
+        let claims = self
+            .cases
+            .iter()
+            .filter(|case| self.oversight.is_none() && case.is_voter() && case.claims_to_lead());
         claims.max_by_key(|case| case.report().and_then(Report::replica).map(|state| state.term))
     }
 
@@ -83,7 +130,12 @@ impl<'a> Cluster<'a> {
     /// Whether so many voters' disks are gone that no restart can bring a quorum back.
     pub fn has_lost_quorum(&self) -> bool {
         let is_lost = |voter| self.cases.iter().any(|case| case.is(voter) && case.has_lost_votes());
-        self.membership.as_ref().is_some_and(|all| !all.is_quorum(|voter| !is_lost(voter)))
+        self.membership.as_ref().is_some_and(|all| match all.trust {
+            Trust::Majority => !all.is_quorum(|voter| !is_lost(voter)),
+            Trust::AnyTwo => {
+                all.voters().filter(|voter| !is_lost(*voter)).count() < all.vouchers_needed()
+            }
+        })
     }
 }
 
@@ -131,6 +183,7 @@ impl Case<'_> {
             Finding::LostDisk => format!("{name} has lost its volume"),
             Finding::Damaged(_, detail) => format!("{name} found damage: {detail}"),
             Finding::Diverged => format!("the state of {name} differs from the majority's"),
+            Finding::Lying => format!("{name} gave {STRIKES_MAX} wrong replies in a row"),
             Finding::Revoked => format!("{name} has been revoked"),
             Finding::Foreign(detail) => format!("{name} cannot use its volume: {detail}"),
         }
@@ -147,7 +200,9 @@ fn examine(seat: &Seat, member: Option<&Member>, membership: Option<&Membership>
     let is_member = member.is_some_and(|member| member.incarnation == report.incarnation);
     let is_voter = member.is_some_and(|member| member.voter);
     match &report.phase {
-        Phase::Loading | Phase::Stopping | Phase::Watching(_) => Finding::Unseen,
+        Phase::Loading | Phase::Stopping | Phase::Watching(_) | Phase::Fronting(_) => {
+            Finding::Unseen
+        }
         Phase::Foreign { detail } => Finding::Foreign(detail.clone()),
         Phase::Damaged { medium, detail } => Finding::Damaged(*medium, detail.clone()),
         _ if member.is_some() && !is_member => Finding::LostDisk,
@@ -175,7 +230,11 @@ fn accusers<'a>(
     reports: impl Iterator<Item = &'a Report>,
 ) -> usize {
     reports
-        .filter(|report| membership.is_voter(report.incarnation))
+        .filter(|report| {
+            membership
+                .named(&report.name)
+                .is_some_and(|it| it.voter && it.incarnation == report.incarnation)
+        })
         .filter(|report| report.replica().is_some_and(|state| state.silent.contains(&accused)))
         .count()
 }

@@ -128,6 +128,7 @@ fn state_of(case: &Case) -> MemberState {
         Finding::LostDisk
         | Finding::Damaged(..)
         | Finding::Diverged
+        | Finding::Lying
         | Finding::Revoked
         | Finding::Foreign(_) => MemberState::Faulty,
     }
@@ -144,7 +145,13 @@ fn troubles(cluster: &Cluster) -> String {
 
 fn available(cluster: &Cluster) -> Condition {
     let is_foreign = |case: &Case| matches!(case.finding, Finding::Foreign(_));
-    if cluster.leader().is_some() {
+    let serving = cluster
+        .cases
+        .iter()
+        .filter(|case| matches!(case.finding, Finding::Healthy | Finding::CatchingUp));
+    let has_two =
+        cluster.membership.as_ref().is_some_and(|all| serving.count() >= all.vouchers_needed());
+    if cluster.leader().is_some() || (cluster.oversight.is_some() && has_two) {
         condition(true, "QuorumPresent", "a leader is in touch with a quorum")
     } else if cluster.has_lost_quorum() {
         let message = format!(
@@ -155,7 +162,11 @@ fn available(cluster: &Cluster) -> Condition {
         );
         condition(false, "QuorumLost", message)
     } else if cluster.membership.is_some() {
-        condition(false, "NoLeader", troubles(cluster))
+        condition(
+            false,
+            if cluster.oversight.is_some() { "TooFewReplicas" } else { "NoLeader" },
+            troubles(cluster),
+        )
     } else if cluster.cases.iter().any(is_foreign) {
         let message = format!(
             "{}. Put back the identity that belongs with it, or delete the volume",
@@ -168,7 +179,9 @@ fn available(cluster: &Cluster) -> Condition {
 }
 
 fn consistent(cluster: &Cluster) -> Condition {
-    let is_wrong = |case: &Case| matches!(case.finding, Finding::Diverged | Finding::Damaged(..));
+    let is_wrong = |case: &Case| {
+        matches!(case.finding, Finding::Diverged | Finding::Lying | Finding::Damaged(..))
+    };
     let without = |verdict| {
         let others = cluster.cases.iter().filter(|case| case.seat.digest != verdict);
         others.map(Case::name).collect::<Vec<_>>().join(", ")

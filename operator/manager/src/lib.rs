@@ -1,20 +1,23 @@
 //! The replica manager: observation in, next step out.
 //!
-//! [`plan`] and [`plan_mesh`] are pure functions. They keep nothing between calls but the
-//! [`Record`], which their caller stores before acting, and every step is safe to repeat. So their
-//! host may die at any point.
+//! [`plan`], [`plan_service`] and [`plan_mesh`] are pure functions. They keep nothing between calls
+//! but the [`Record`], which their caller stores before acting, and every step is safe to repeat. So
+//! their host may die at any point.
 
 mod diagnosis;
+mod founding;
 mod health;
 mod mesh;
 mod observation;
 mod record;
+mod service;
 mod steps;
 
 pub use health::{Cause, Condition, Health, MemberHealth, MemberState, whereabouts};
 pub use mesh::plan_mesh;
 pub use observation::{Container, Goal, Observation, Process, Seat, Site};
 pub use record::Record;
+pub use service::plan_service;
 pub use steps::{Action, Step};
 
 use diagnosis::Cluster;
@@ -29,7 +32,7 @@ pub struct Plan {
 }
 
 pub fn plan(observation: &Observation) -> Plan {
-    let cluster = Cluster::diagnose(observation);
+    let cluster = Cluster::diagnose(observation, observation.seats.iter(), None);
     let mut record = observation.record.clone();
     let next = steps::next(&cluster, &mut record);
     let health = health::assess(&cluster, &next);

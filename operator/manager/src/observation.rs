@@ -1,15 +1,29 @@
 //! Everything that the manager knows.
 
 use quorate_admin::detector::Timing;
-use quorate_admin::{Report, Settings, Verdict};
+use quorate_admin::{Duty, Report, Settings, Verdict};
 
 use crate::Record;
 
 /// What a spec asks of its members.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Goal {
     Replicate(Settings),
-    Watch { timing: Timing, autodiscovery: bool },
+    /// With the command that gives the replicas their terms.
+    Sequence(Settings, Vec<u8>),
+    Watch {
+        timing: Timing,
+        autodiscovery: bool,
+    },
+}
+
+impl Goal {
+    pub fn settings_mut(&mut self) -> Option<&mut Settings> {
+        match self {
+            Self::Replicate(settings) | Self::Sequence(settings, _) => Some(settings),
+            Self::Watch { .. } => None,
+        }
+    }
 }
 
 /// `S` is what the members should have: a store's settings, or the digest of a mesh's roster.
@@ -27,6 +41,8 @@ pub struct Observation<S = Settings> {
 #[derive(Clone, Debug)]
 pub struct Seat {
     pub name: String,
+    /// In a resource that has several roles.
+    pub duty: Option<Duty>,
     /// `host:port` at which peers find it.
     pub address: String,
     pub process: Process,

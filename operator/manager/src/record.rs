@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use quorate_admin::{Incarnation, Member};
 use serde::{Deserialize, Serialize};
 
+use crate::Process;
+
 /// A member that stays healthy for this long after a repair starts with a clean slate.
 const FORGIVEN_AFTER_SECONDS: i64 = 3600;
 const RESTART_WAIT_SECONDS: i64 = 10;
@@ -14,7 +16,7 @@ const REBUILD_WAITS_SECONDS: [i64; 5] = [0, 0, 30, 60, 120];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
-    /// Empty until the cluster is founded, and never changed afterwards.
+    /// Of every role that has been founded. Nobody is ever taken off it.
     pub founders: Vec<Member>,
     restarts: BTreeMap<String, Streak>,
     rebuilds: BTreeMap<String, Streak>,
@@ -25,6 +27,8 @@ struct Streak {
     count: u32,
     last: i64,
     incarnation: Incarnation,
+    /// When the process started that must be wiped whatever it says, or fails to say.
+    condemned: Option<i64>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -46,11 +50,26 @@ impl Record {
             None => Permit::Halted,
             Some(wait) if *wait > 0 && now < streak.last + wait => Permit::NotYet,
             Some(_) => {
-                *streak =
-                    Streak { count: streak.count + 1, last: now, incarnation: member.incarnation };
+                *streak = Streak {
+                    count: streak.count + 1,
+                    last: now,
+                    incarnation: member.incarnation,
+                    condemned: None,
+                };
                 Permit::Granted
             }
         }
+    }
+
+    pub(crate) fn condemn(&mut self, name: &str, process: Process) {
+        if let (Some(streak), Process::Running { since }) = (self.rebuilds.get_mut(name), process) {
+            streak.condemned = Some(since);
+        }
+    }
+
+    pub(crate) fn is_condemned(&self, name: &str, process: Process) -> bool {
+        let condemned = self.rebuilds.get(name).and_then(|streak| streak.condemned);
+        condemned.is_some_and(|since| process == Process::Running { since })
     }
 
     /// Counts the restart if it is granted. The wait doubles each time.

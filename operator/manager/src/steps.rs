@@ -1,13 +1,15 @@
 //! Choosing the one next step.
 
-use quorate_admin::{Change, Medium, Member, Membership, Order, Phase, Report, Verdict, majority};
+use quorate_admin::{Change, Directive, Medium, Membership, Order, Phase, Report, Trust, Verdict};
 
 use crate::diagnosis::{Case, Cluster, Finding};
+use crate::founding::{configure, found};
 use crate::record::Permit;
 use crate::{Process, Record};
 
 /// A process this young may not have been heard yet, so its silence means nothing.
-const STARTING_SECONDS: i64 = 8;
+pub(crate) const STARTING_SECONDS: i64 = 8;
+pub(crate) const UPDATE: &str = "MemberUpdated";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Action {
@@ -42,14 +44,18 @@ pub(crate) struct Obstacle {
 }
 
 impl Action {
+    pub(crate) fn is_update(&self) -> bool {
+        self.reason == UPDATE
+    }
+
     /// Whether it answers a fault, rather than being routine.
     pub fn is_repair(&self) -> bool {
         matches!(self.reason, "MemberRevoked" | "MemberWiped" | "MemberRestarted")
     }
 }
 
-fn act(case: &Case, step: Step, reason: &'static str, message: String) -> Action {
-    Action { member: case.name().into(), step, reason, message }
+pub(crate) fn act(member: &str, step: Step, reason: &'static str, message: String) -> Action {
+    Action { member: member.into(), step, reason, message }
 }
 
 pub(crate) fn next(cluster: &Cluster, record: &mut Record) -> Next {
@@ -65,7 +71,7 @@ pub(crate) fn next(cluster: &Cluster, record: &mut Record) -> Next {
         record.forgive_all();
         return configure(cluster).map_or(Next::Rest, Next::Act);
     }
-    if let Some(action) = restart(cluster, record).or_else(|| rejoin(cluster)) {
+    if let Some(action) = restart(cluster, record).or_else(|| rejoin(cluster, record)) {
         return Next::Act(action);
     }
     match (revoke(cluster, record), configure(cluster)) {
@@ -75,53 +81,44 @@ pub(crate) fn next(cluster: &Cluster, record: &mut Record) -> Next {
     }
 }
 
-/// A cluster is founded once, by incarnations that are on record before any of them is told.
-fn found(cluster: &Cluster, record: &mut Record) -> Option<Action> {
-    let untold = if cluster.membership.is_none() {
-        let founder = |case: &Case| {
-            let report = case.report().filter(|_| case.finding == Finding::Newcomer)?;
-            let (name, address) = (case.name().into(), case.seat.address.clone());
-            Some(Member { name, incarnation: report.incarnation, address, voter: true })
-        };
-        record.founders = cluster.cases.iter().map(founder).collect::<Option<_>>()?;
-        cluster.cases.first()?
-    } else {
-        let is_untold = |case: &&Case| case.finding == Finding::AwaitingState && case.is_voter();
-        cluster.cases.iter().find(is_untold)?
-    };
-    let order = Order::Found { founders: record.founders.clone() };
-    let message = format!("{} starts as one of {} founders", untold.name(), record.founders.len());
-    Some(act(untold, Step::Order(order), "MemberFounded", message))
+fn is_confirmed_dead(cluster: &Cluster, case: &Case) -> bool {
+    let now = cluster.observation.now;
+    let has_had_time =
+        matches!(case.seat.process, Process::Running { since } if now >= since + STARTING_SECONDS);
+    let is_loading = case.report().is_some_and(|report| report.phase == Phase::Loading);
+    let is_known = cluster.oversight.as_ref().is_none_or(|it| it.membership.is_some());
+    case.finding == Finding::Silent && has_had_time && !is_loading && is_known
 }
 
-fn configure(cluster: &Cluster) -> Option<Action> {
-    let (leader, mut wanted) = (cluster.leader()?, cluster.observation.settings);
-    let in_force = leader.report()?.replica()?.settings;
-    // The rules move on once every member says that it knows the new ones, and never move back.
-    let present = in_force.map_or(1, |settings| settings.rules_version);
-    let known = cluster.cases.iter().map(|case| {
-        case.report().and_then(Report::replica).map_or(present, |state| state.rules_version_max)
-    });
-    wanted.rules_version = known.fold(wanted.rules_version, u32::min).max(present);
-    (leader.finding == Finding::Healthy && in_force != Some(wanted)).then(|| {
-        let history = wanted.history_seconds.map_or("while it fits".into(), |s| format!("{s} s"));
-        let message =
-            format!("the quota is {} bytes; history is kept {history}", wanted.quota_bytes);
-        act(leader, Step::Order(Order::Configure(wanted)), "Configured", message)
-    })
+/// A replica that may lie is not trusted again after a crash or a hang that its peers confirm,
+/// provided that all the others are sound and it has not been rebuilt lately.
+fn is_worth_rebuilding(cluster: &Cluster, case: &Case, record: &Record) -> bool {
+    let are_others_sound = cluster.sound_voters().count() + 1 == cluster.cases.len();
+    let is_allowed =
+        |member| record.clone().ask_to_rebuild(member, cluster.observation.now) == Permit::Granted;
+    cluster.oversight.is_some()
+        && is_confirmed_dead(cluster, case)
+        && case.report().is_none()
+        && are_others_sound
+        && cluster.authority().is_some()
+        && case.member.as_ref().is_some_and(is_allowed)
 }
 
 /// Restarts a member that is already of no use, which costs the cluster nothing.
 fn restart(cluster: &Cluster, record: &mut Record) -> Option<Action> {
     let now = cluster.observation.now;
     cluster.cases.iter().find_map(|case| {
-        let has_had_time =
-            matches!(case.seat.process, Process::Running { since } if now >= since + STARTING_SECONDS);
-        let is_loading = case.report().is_some_and(|report| report.phase == Phase::Loading);
         let why = match case.finding {
-            Finding::Silent if has_had_time && !is_loading => case.describe(),
+            Finding::Silent
+                if is_confirmed_dead(cluster, case)
+                    && !is_worth_rebuilding(cluster, case, record) =>
+            {
+                case.describe()
+            }
             // Its disk is sound, and there is no quorum to rebuild it from.
-            Finding::Damaged(Medium::Memory, _) if cluster.leader().is_none() && is_alone(cluster) => {
+            Finding::Damaged(Medium::Memory, _)
+                if cluster.leader().is_none() && is_alone(cluster) =>
+            {
                 case.describe()
             }
             _ if case.seat.stale_token => format!("{} holds a replaced token", case.name()),
@@ -132,7 +129,7 @@ fn restart(cluster: &Cluster, record: &mut Record) -> Option<Action> {
         };
         let message = format!("restarting {}: {why}", case.name());
         (record.ask_to_restart(case.name(), now))
-            .then(|| act(case, Step::Restart, "MemberRestarted", message))
+            .then(|| act(case.name(), Step::Restart, "MemberRestarted", message))
     })
 }
 
@@ -141,31 +138,42 @@ fn is_alone(cluster: &Cluster) -> bool {
     let is_intact =
         |case: &&Case| case.is_voter() && case.report().and_then(Report::replica).is_some();
     let intact = cluster.cases.iter().filter(is_intact).count();
-    cluster.membership.as_ref().is_some_and(|all| intact < majority(all.size))
+    cluster.membership.as_ref().is_some_and(|all| intact < all.vouchers_needed())
 }
 
-/// The leader and the membership, if a quorum of the full size is healthy and agrees on the state.
-fn sound_quorum<'a>(cluster: &'a Cluster) -> Option<(&'a Case<'a>, &'a Membership)> {
+/// Who takes orders, and the membership, if enough voters are healthy and agree on the state.
+fn sound_quorum<'a>(cluster: &'a Cluster) -> Option<(&'a str, &'a Membership)> {
     let membership = cluster.membership.as_ref()?;
-    let is_sound = cluster.sound_voters().count() >= majority(membership.size);
-    Some((cluster.leader().filter(|_| is_sound)?, membership))
+    let is_sound = cluster.sound_voters().count() >= membership.vouchers_needed();
+    Some((cluster.authority().filter(|_| is_sound)?, membership))
 }
 
 fn change_membership(membership: &Membership, change: Change) -> Step {
-    Step::Order(Order::ChangeMembership { version: membership.version, change })
+    let version = membership.version;
+    Step::Order(match membership.trust {
+        Trust::Majority => Order::ChangeMembership { version, change },
+        Trust::AnyTwo => Order::Direct(Directive::ChangeMembership { version, change }),
+    })
 }
 
 /// The steps of a rebuild after the revocation: wipe, admit, transfer, promote.
-fn rejoin(cluster: &Cluster) -> Option<Action> {
+fn rejoin(cluster: &Cluster, record: &Record) -> Option<Action> {
     let (leader, membership) = sound_quorum(cluster)?;
     cluster.cases.iter().find_map(|case| {
-        let (name, report) = (case.name(), case.report()?);
+        let name = case.name();
+        let has_old_disk = matches!(case.finding, Finding::Revoked | Finding::Damaged(..))
+            || record.is_condemned(name, case.seat.process);
+        if has_old_disk && case.member.is_none() {
+            return Some(act(
+                name,
+                Step::Wipe,
+                "MemberWiped",
+                format!("wiping {name}, which is no longer a member"),
+            ));
+        }
+        let report = case.report()?;
         let incarnation = report.incarnation;
         match (&case.finding, &report.phase) {
-            (Finding::Revoked | Finding::Damaged(..), _) if case.member.is_none() => {
-                let message = format!("wiping {name}, which is no longer a member");
-                Some(act(case, Step::Wipe, "MemberWiped", message))
-            }
             (Finding::Newcomer, _) => {
                 let address = case.seat.address.clone();
                 let admit = Change::Admit { name: name.into(), incarnation, address };
@@ -176,12 +184,12 @@ fn rejoin(cluster: &Cluster) -> Option<Action> {
                 let donors = cluster.sound_voters().filter_map(|case| case.member.as_ref());
                 let donor = donors.min_by_key(|donor| {
                     let failures = failed_donors.iter().filter(|at| **at == donor.incarnation);
-                    (failures.count(), donor.name == leader.name())
+                    (failures.count(), donor.name == leader)
                 })?;
                 let message = format!("{name} copies the state of {}", donor.name);
                 let (donor, membership) = (donor.incarnation, membership.clone());
                 let transfer = Step::Order(Order::Transfer { donor, membership });
-                Some(act(case, transfer, "TransferStarted", message))
+                Some(act(case.name(), transfer, "TransferStarted", message))
             }
             (Finding::Learning, Phase::Running(state))
                 if state.caught_up && case.seat.digest == Verdict::Agrees =>
@@ -201,8 +209,10 @@ fn revoke(cluster: &Cluster, record: &mut Record) -> Next {
     let is_whole = membership.voters().count() == membership.size;
     let mut obstacle = None;
     for case in &cluster.cases {
-        let is_beyond_restart =
-            matches!(case.finding, Finding::LostDisk | Finding::Damaged(..) | Finding::Diverged);
+        let is_beyond_restart = matches!(
+            case.finding,
+            Finding::LostDisk | Finding::Damaged(..) | Finding::Diverged | Finding::Lying
+        ) || is_worth_rebuilding(cluster, case, record);
         let Some(member) = case.member.as_ref().filter(|_| is_beyond_restart) else { continue };
         if member.voter && !is_whole {
             continue;
@@ -210,6 +220,9 @@ fn revoke(cluster: &Cluster, record: &mut Record) -> Next {
         let problem = case.describe();
         obstacle = Some(match record.ask_to_rebuild(member, cluster.observation.now) {
             Permit::Granted => {
+                if cluster.oversight.is_some() && case.finding != Finding::LostDisk {
+                    record.condemn(case.name(), case.seat.process);
+                }
                 let revoke = change_membership(membership, Change::Revoke(member.incarnation));
                 let message = format!("{problem}; revoking {} to rebuild it", member.incarnation);
                 return Next::Act(act(leader, revoke, "MemberRevoked", message));
@@ -238,7 +251,7 @@ fn update(cluster: &Cluster) -> Option<Action> {
         return None;
     }
     let outdated = cluster.cases.iter().filter(|case| case.seat.outdated);
-    let case = outdated.min_by_key(|case| case.name() == leader.name())?;
+    let case = outdated.min_by_key(|case| case.name() == leader)?;
     let message = format!("restarting {} to apply the changed spec", case.name());
-    Some(act(case, Step::Restart, "MemberUpdated", message))
+    Some(act(case.name(), Step::Restart, UPDATE, message))
 }

@@ -20,6 +20,7 @@ impl Scene {
             site: Site { container: Some(Container::Ready), ..Site::default() },
             outdated: false,
             stale_token: false,
+            duty: None,
             digest: Verdict::Unknown,
             report: Some(Report {
                 name: format!("m{n}"),

@@ -34,6 +34,8 @@ impl Scene {
             rules_version_max: 1,
             settings: Some(SETTINGS),
             usage: Usage::default(),
+            sequencer: None,
+            deliveries: None,
         };
         let seat = |founder: &Member| Seat {
             name: founder.name.clone(),
@@ -42,6 +44,7 @@ impl Scene {
             site: Default::default(),
             outdated: false,
             stale_token: false,
+            duty: None,
             digest: Verdict::Agrees,
             report: Some(Report {
                 name: founder.name.clone(),

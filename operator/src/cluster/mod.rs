@@ -14,7 +14,6 @@ use std::time::Duration;
 
 use kube::runtime::events::EventType;
 use quorate_crds::{Kind, Placement, Status, next_status};
-use quorate_manager::Goal;
 use quorate_supervisor::{Desired, Identity, supervise};
 
 use crate::Operator;
@@ -59,8 +58,9 @@ impl<K: Kind> Cluster<'_, K> {
         problems.extend(self.release_stuck_pods(&seats).await.err());
 
         let mut goal = self.resource.goal();
-        if let (Goal::Replicate(settings), Some(spec)) = (&mut goal, self.resource.stateful()) {
-            settings.quota_bytes = seats::quota_bytes(spec, &seats);
+        let quota_bytes = self.resource.stateful().map(|spec| seats::quota_bytes(spec, &seats));
+        if let (Some(settings), Some(quota_bytes)) = (goal.settings_mut(), quota_bytes) {
+            settings.quota_bytes = quota_bytes;
         }
         let desired = Desired {
             paused: self.resource.common().paused,
@@ -79,8 +79,8 @@ impl<K: Kind> Cluster<'_, K> {
 
         outcome.health.ready = status::readiness(outcome.health.ready, &seats, problems)?;
         let mut status = next_status(self.resource, &outcome.health, self.resource.status());
-        if let Goal::Replicate(settings) = goal {
-            status.set_quota(settings.quota_bytes);
+        if let Some(quota_bytes) = quota_bytes {
+            status.set_quota(quota_bytes);
         }
         let roles = self.resource.roles();
         if roles.iter().all(|role| role.placement == Placement::Replicas) {

@@ -131,6 +131,7 @@ impl<K: Kind> Cluster<'_, K> {
         };
         let token_holder = objects.role.token_holder(&name).to_owned();
         Instance {
+            duty: objects.role.duty,
             peer_address,
             process: process(pod),
             site: Site {

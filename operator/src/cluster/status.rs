@@ -31,6 +31,8 @@ const QUIET_REASONS: [&str; 9] = [
     "Starting",
     "Updating",
 ];
+/// A cluster that is starting has these too.
+const STARTING_REASONS: [&str; 3] = ["NoFrontEnd", "NoLeader", "TooFewReplicas"];
 /// A message has the hints of this many pods.
 const HINTS_MAX: usize = 5;
 
@@ -86,8 +88,10 @@ fn news<'a>(old: &Status, new: &'a Status) -> BTreeMap<&'a str, (EventType, &'a 
     let event = |condition: &'a quorate_crds::Condition| {
         let type_ = match &*condition.status {
             "True" if condition.type_ == Status::READY => EventType::Normal,
-            // A cluster that is starting has no leader either.
-            "False" if condition.reason == "NoLeader" && !old.holds(Status::AVAILABLE) => {
+            "False"
+                if STARTING_REASONS.contains(&&*condition.reason)
+                    && !old.holds(Status::AVAILABLE) =>
+            {
                 return None;
             }
             "False" if !QUIET_REASONS.contains(&&*condition.reason) => EventType::Warning,

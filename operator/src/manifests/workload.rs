@@ -139,6 +139,7 @@ impl<K: Kind> Manifests<'_, K> {
         let (spec, ports) = (self.resource.common(), self.resource.ports());
         let launch = Launch {
             role: role.name,
+            protocol: role.protocol,
             cluster_id,
             name: MEMBER_NAME,
             data_dir: role.has_disk.then_some(DATA_DIR),

@@ -81,7 +81,8 @@ impl Identity {
     pub(crate) fn certify(&self, report: &Report, exposure: &Exposure) -> Result<Certificates> {
         let key = SubjectPublicKeyInfo::from_pem(&report.public_key)?;
         let name = names::member(&self.cluster_id, &report.name, report.incarnation);
-        let member = leaf(&report.name, vec![name], &[ServerAuth, ClientAuth], LEAF_LIFE)?;
+        let any = names::any_incarnation(&self.cluster_id, &report.name);
+        let member = leaf(&report.name, vec![name, any], &[ServerAuth, ClientAuth], LEAF_LIFE)?;
         let server = leaf(&report.name, exposure.server_names.clone(), &[ServerAuth], LEAF_LIFE)?;
         Ok(Certificates {
             incarnation: report.incarnation,

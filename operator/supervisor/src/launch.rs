@@ -3,6 +3,8 @@
 /// Every value is text, so that a pod template can hold `$(POD_NAME)`.
 pub struct Launch<'a> {
     pub role: &'a str,
+    /// For a role that has a choice.
+    pub protocol: Option<&'a str>,
     pub cluster_id: &'a str,
     pub name: &'a str,
     /// For a role that has a disk.
@@ -35,6 +37,7 @@ impl Launch<'_> {
             format!("--client-security={}", self.client_security),
         ];
         arguments.extend(self.data_dir.map(|dir| format!("--data-dir={dir}")));
+        arguments.extend(self.protocol.map(|name| format!("--protocol={name}")));
         arguments.extend(self.host.map(|host| format!("--host={host}")));
         arguments.extend(self.fault_injection.then(|| "--fault-injection".into()));
         arguments

@@ -8,8 +8,10 @@ use futures::{StreamExt, stream};
 use quorate_admin::mesh::{Entry, Roster};
 use quorate_admin::tls::Credentials;
 use quorate_admin::{AdminClient, AdminError, Exposure, Order, Phase, Report, Verdict};
-use quorate_admin::{compare_digests, names};
-use quorate_manager::{Action, Goal, Health, Observation, Process, Seat, Step, plan, plan_mesh};
+use quorate_admin::{compare_digests, membership_for, names};
+use quorate_manager::{
+    Action, Goal, Health, Observation, Process, Seat, Step, plan, plan_mesh, plan_service,
+};
 use time::OffsetDateTime;
 use tokio::time::timeout;
 use tracing::{debug, info, warn};
@@ -51,9 +53,17 @@ pub async fn supervise<P: Platform>(
     instances: &[Instance<P::Handle>],
 ) -> Result<Outcome> {
     let administrator = identity.issue_administrator()?;
-    let members = Members { platform, identity: &identity.clone(), administrator, desired };
+    let seats = instances
+        .iter()
+        .filter_map(|it| Some((it.name.clone(), (it.duty?, it.peer_address.clone()))));
+    let exposure = Exposure { seats: seats.collect(), ..desired.exposure.clone() };
+    let members =
+        Members { platform, identity: &identity.clone(), administrator, desired, exposure };
     let plan = match desired.goal {
         Goal::Replicate(settings) => plan(&members.observe(instances, settings, None).await),
+        Goal::Sequence(settings, ref terms) => {
+            plan_service(&members.observe(instances, settings, None).await, terms)
+        }
         Goal::Watch { timing, autodiscovery } => {
             let roster =
                 Roster { timing, autodiscovery, members: instances.iter().map(entry).collect() };
@@ -110,6 +120,7 @@ struct Members<'a, P> {
     identity: &'a Identity,
     administrator: Credentials,
     desired: &'a Desired,
+    exposure: Exposure,
 }
 
 impl<P: Platform> Members<'_, P> {
@@ -125,16 +136,17 @@ impl<P: Platform> Members<'_, P> {
         let visited: BTreeMap<_, _> =
             stream::iter(visits).buffer_unordered(VISITS_AT_ONCE_MAX).collect().await;
         let mut seats: Vec<Seat> = visited.into_values().collect();
-        let replicas = seats
-            .iter()
-            .filter_map(|seat| seat.report.as_ref().filter(|it| it.replica().is_some()));
-        let reports: Vec<Report> = replicas.cloned().collect();
-        let reports: Vec<&Report> = reports.iter().collect();
-        for seat in &mut seats {
-            if let Some(report) = &seat.report {
-                seat.digest = compare_digests(report, &reports);
+        let reports: Vec<_> =
+            seats.iter().filter_map(|it| Some((it.duty, it.report.as_ref()?))).collect();
+        let all: Vec<&Report> = reports.iter().map(|(_, report)| *report).collect();
+        let verdict = |seat: &Seat| match seat.report.as_ref().filter(|it| it.replica().is_some()) {
+            Some(report) => {
+                compare_digests(report, &all, membership_for(seat.duty, reports.iter().copied()))
             }
-        }
+            None => Verdict::Unknown,
+        };
+        let verdicts: Vec<Verdict> = seats.iter().map(verdict).collect();
+        seats.iter_mut().zip(verdicts).for_each(|(seat, verdict)| seat.digest = verdict);
         Observation {
             now: OffsetDateTime::now_utc().unix_timestamp(),
             paused: self.desired.paused,
@@ -147,6 +159,7 @@ impl<P: Platform> Members<'_, P> {
     async fn visit(&self, instance: &Instance<P::Handle>, enrolment: Option<&Enrolment>) -> Seat {
         let mut seat = Seat {
             name: instance.name.clone(),
+            duty: instance.duty,
             address: instance.peer_address.clone(),
             process: instance.process,
             site: instance.site.clone(),
@@ -177,17 +190,20 @@ impl<P: Platform> Members<'_, P> {
     }
 
     fn needs_certificates(&self, report: &Report) -> bool {
-        matches!(report.phase, Phase::Blank { .. } | Phase::Running(_) | Phase::Watching(_))
-            && report.certified.as_ref().is_none_or(|certified| {
-                expires_soon(certified.expires) || certified.exposure != self.desired.exposure
-            })
+        matches!(
+            report.phase,
+            Phase::Blank { .. } | Phase::Running(_) | Phase::Watching(_) | Phase::Fronting(_)
+        ) && report.certified.as_ref().is_none_or(|certified| {
+            expires_soon(certified.expires) || certified.exposure != self.exposure
+        })
     }
 
     /// Certifies a key only over a connection on which its holder shows the seat's current token.
     async fn certify(&self, instance: &Instance<P::Handle>) -> Result<Report> {
         let mut client = self.connect_to(instance, name_of_token(&instance.token)?).await?;
         let report = Report { name: instance.name.clone(), ..client.report().await? };
-        let certificates = self.identity.certify(&report, &self.desired.exposure)?;
+        self.check_incarnation(&report)?;
+        let certificates = self.identity.certify(&report, &self.exposure)?;
         client.order(&Order::Certify(certificates)).await?;
         info!(member = instance.name, incarnation = %report.incarnation, "certified");
         Ok(client.report().await?)
@@ -210,6 +226,16 @@ impl<P: Platform> Members<'_, P> {
             return Ok(client.report().await?);
         }
         Ok(report)
+    }
+
+    /// A member that may lie must not get a certificate for another's incarnation.
+    fn check_incarnation(&self, report: &Report) -> Result<()> {
+        let is_mesh = matches!(self.desired.goal, Goal::Watch { .. });
+        ensure!(
+            is_mesh || report.incarnation == names::incarnation_of(&report.public_key),
+            "its incarnation does not follow from its key"
+        );
+        Ok(())
     }
 
     async fn carry_out(&self, step: &Step, instance: &Instance<P::Handle>) -> Result<()> {

@@ -1,5 +1,6 @@
 //! What the supervisor needs from wherever the members run.
 
+use quorate_admin::Duty;
 use quorate_manager::{Process, Site};
 use tokio::io::{AsyncRead, AsyncWrite};
 
@@ -12,6 +13,7 @@ impl<T: AsyncRead + AsyncWrite + Unpin + Send + 'static> Stream for T {}
 #[derive(Clone)]
 pub struct Instance<H> {
     pub name: String,
+    pub duty: Option<Duty>,
     /// `host:port` at which peers find it. For a role with a disk, it must outlive any one process.
     /// In a mesh the host is an IP address, if it has one.
     pub peer_address: String,

@@ -33,19 +33,30 @@ struct Member {
 pub struct Rounds<T>([Vec<T>; 2]);
 
 impl<T> Rounds<T> {
-    /// Every trial gets a new cluster and the machine to itself. The two take turns to go first.
+    /// Every trial gets a new cluster and the machine to itself.
     pub async fn take(
         effort: Effort,
         trial: impl AsyncFn(&Contender) -> Result<T>,
     ) -> Result<Self> {
-        let [mut etcd, mut quorate] = [Vec::new(), Vec::new()];
+        let etcd = async || on_etcd(&trial).await.context("etcd");
+        let quorate = async || on_quorate("MultiPaxos", &trial).await.context("Quorate");
+        Self::alternate(effort, etcd, quorate).await
+    }
+
+    /// The two take turns to go first.
+    pub async fn alternate(
+        effort: Effort,
+        peer: impl AsyncFn() -> Result<T>,
+        ours: impl AsyncFn() -> Result<T>,
+    ) -> Result<Self> {
+        let mut rounds = [Vec::new(), Vec::new()];
         for turn in 0..2 * effort.rounds {
             match turn % 4 {
-                0 | 3 => etcd.push(on_etcd(&trial).await.context("etcd")?),
-                _ => quorate.push(on_quorate(&trial).await.context("Quorate")?),
+                0 | 3 => rounds[0].push(peer().await?),
+                _ => rounds[1].push(ours().await?),
             }
         }
-        Ok(Self([etcd, quorate]))
+        Ok(Self(rounds))
     }
 
     pub fn samples(&self, figure: impl Fn(&T) -> f64) -> [Samples; 2] {
@@ -53,7 +64,7 @@ impl<T> Rounds<T> {
     }
 }
 
-async fn on_etcd<T>(trial: &impl AsyncFn(&Contender) -> Result<T>) -> Result<T> {
+pub async fn on_etcd<T>(trial: &impl AsyncFn(&Contender) -> Result<T>) -> Result<T> {
     let cluster = EtcdCluster::start(3).await?;
     let members = cluster.members.iter().map(|member| {
         let pid = member.process.id().context("etcd has ended")?;
@@ -64,9 +75,13 @@ async fn on_etcd<T>(trial: &impl AsyncFn(&Contender) -> Result<T>) -> Result<T> 
     outcome
 }
 
-async fn on_quorate<T>(trial: &impl AsyncFn(&Contender) -> Result<T>) -> Result<T> {
+pub async fn on_quorate<T>(
+    protocol: &str,
+    trial: &impl AsyncFn(&Contender) -> Result<T>,
+) -> Result<T> {
     let scenario = async |bed: &LocalBed| {
-        let (store, _) = Store::found(bed, json!({"clientSecurity": "Plaintext"})).await?;
+        let (store, _) =
+            Store::found(bed, json!({"clientSecurity": "Plaintext", "protocol": protocol})).await?;
         let members = store.target.members().await?.into_iter().map(|member| {
             let address = member.endpoint?.strip_prefix("http://")?.parse().ok()?;
             let admin = Some((store.target.clone(), member.name));

@@ -5,6 +5,7 @@ mod failover;
 mod features;
 mod kind;
 mod mesh;
+mod reservations;
 mod table;
 mod throughput;
 
@@ -44,6 +45,10 @@ enum Section {
     Stability,
     /// Resident memory when idle
     Memory,
+    /// Bookings and cancellations through SOAP and JSON, beside etcd's puts
+    Reservations,
+    /// Puts under ring broadcast, beside Multi-Paxos
+    Ring,
     /// A mesh of 10 and of 50 members beside Serf. Nothing else may be using loopback
     Mesh,
     /// Founding, repair and rest, on the cluster of $KUBECONFIG with the operator installed
@@ -81,6 +86,8 @@ async fn main() -> Result<()> {
             Section::Failover => failover::measure_pauses(effort).await?,
             Section::Stability => failover::measure_stability(effort).await?,
             Section::Memory => throughput::measure_idle_memory(effort).await?,
+            Section::Reservations => reservations::measure_beside_etcd(effort).await?,
+            Section::Ring => reservations::measure_ring_broadcast(effort).await?,
             Section::Mesh => mesh::measure_beside_serf(effort).await?,
             Section::Kind => kind::measure(effort).await?,
             Section::DeadNode => mesh::measure_beside_kubernetes(effort).await?,

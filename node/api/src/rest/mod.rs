@@ -8,33 +8,32 @@ mod problem;
 mod request;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
 
 use bytes::Bytes;
 use http::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, ETAG, X_CONTENT_TYPE_OPTIONS};
-use http::{HeaderValue, Method, Request, Response, StatusCode};
+use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode};
 use hyper::body::Incoming;
 
 use self::conditions::{Conditions, entity_tag};
 use self::keys::{Entry, Keys, Written};
 use self::ordered::OrderedKeys;
-use self::problem::Problem;
+pub(crate) use self::problem::Problem;
 use self::request::Operation;
+pub(crate) use self::request::{Parameters, decode};
 use crate::KvBackend;
 use crate::body::Body;
 use crate::session::{Link, Session};
 
-const JSON: HeaderValue = HeaderValue::from_static("application/json");
+const REVISION: HeaderName = HeaderName::from_static("quorate-revision");
+pub(crate) const JSON: HeaderValue = HeaderValue::from_static("application/json");
 
 pub(crate) async fn handle(
     link: Arc<Link<impl KvBackend>>,
     request: Request<Incoming>,
 ) -> Response<Body> {
     let is_head = request.method() == Method::HEAD;
-    let outcome = match Session::open(link, request.headers()).await {
-        Ok(session) => run(&OrderedKeys(session), request).await,
-        Err(failure) => Err(failure.into()),
-    };
-    let mut response = outcome.unwrap_or_else(Problem::into_response);
+    let mut response = respond(link, request).await.unwrap_or_else(Problem::into_response);
     let omitted = response.body_mut().data.take_if(|_| is_head);
     let headers = response.headers_mut();
     if let Some(omitted) = omitted {
@@ -44,6 +43,24 @@ pub(crate) async fn handle(
     headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
     response
+}
+
+/// A client that sends back the revision of its last answer never sees an earlier one, whichever
+/// member it reaches.
+async fn respond(
+    link: Arc<Link<impl KvBackend>>,
+    request: Request<Incoming>,
+) -> Result<Response<Body>, Problem> {
+    let seen = request.headers().get(REVISION).map_or(Some(0), |it| it.to_str().ok()?.parse().ok());
+    let seen =
+        seen.ok_or_else(|| Problem::BadRequest("Quorate-Revision must be a number".into()))?;
+    let keys = OrderedKeys {
+        session: Session::open(link, request.headers()).await?,
+        seen: AtomicI64::new(seen),
+    };
+    let mut response = run(&keys, request).await.unwrap_or_else(Problem::into_response);
+    response.headers_mut().insert(REVISION, keys.seen.into_inner().into());
+    Ok(response)
 }
 
 async fn run(keys: &impl Keys, request: Request<Incoming>) -> Result<Response<Body>, Problem> {
@@ -77,7 +94,7 @@ fn serve_value(entry: Entry, conditions: &Conditions) -> Result<Response<Body>, 
     Ok(with_content(tagged(StatusCode::OK, entry.version), kind, entry.value))
 }
 
-fn empty(status: StatusCode) -> Response<Body> {
+pub(crate) fn empty(status: StatusCode) -> Response<Body> {
     let mut response = Response::default();
     *response.status_mut() = status;
     response
@@ -90,7 +107,11 @@ fn tagged(status: StatusCode, version: i64) -> Response<Body> {
     response
 }
 
-fn with_content(mut response: Response<Body>, kind: HeaderValue, content: Bytes) -> Response<Body> {
+pub(crate) fn with_content(
+    mut response: Response<Body>,
+    kind: HeaderValue,
+    content: Bytes,
+) -> Response<Body> {
     response.headers_mut().insert(CONTENT_TYPE, kind);
     response.map(|_| content.into())
 }

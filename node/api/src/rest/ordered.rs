@@ -1,5 +1,8 @@
 //! [`Keys`] on the multi-version store: a version is a mod revision, and a write is a Txn.
 
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
+
 use bytes::Bytes;
 use quorate_services::kv::pb::compare::{CompareResult, CompareTarget, TargetUnion};
 use quorate_services::kv::pb::response_op::Response as OpResponse;
@@ -11,7 +14,11 @@ use super::problem::Problem;
 use crate::session::{Failure, Session};
 use crate::{Consistency, KvBackend};
 
-pub(super) struct OrderedKeys<B>(pub Session<B>);
+pub(super) struct OrderedKeys<B> {
+    pub session: Session<B>,
+    /// The latest revision that the client has been shown.
+    pub seen: AtomicI64,
+}
 
 impl<B: KvBackend> Keys for OrderedKeys<B> {
     async fn get(&self, key: Bytes, consistency: Consistency) -> Result<Option<Entry>, Problem> {
@@ -65,7 +72,16 @@ impl<B: KvBackend> OrderedKeys<B> {
         request: pb::RangeRequest,
         consistency: Consistency,
     ) -> Result<Page, Problem> {
-        let range: pb::RangeResponse = self.0.read_with(Query::Range(request), consistency).await?;
+        let read = async |consistency| {
+            let range: pb::RangeResponse =
+                self.session.read_with(Query::Range(request.clone()), consistency).await?;
+            Ok::<_, Problem>((range.header.as_ref().map_or(0, |header| header.revision), range))
+        };
+        let (mut revision, mut range) = read(consistency).await?;
+        if consistency == Consistency::Local && revision < self.seen.load(Relaxed) {
+            (revision, range) = read(Consistency::Linearizable).await?;
+        }
+        self.seen.store(revision, Relaxed);
         let entry =
             |kv: pb::KeyValue| Entry { key: kv.key, value: kv.value, version: kv.mod_revision };
         Ok(Page { entries: range.kvs.into_iter().map(entry).collect(), more: range.more })
@@ -83,11 +99,12 @@ impl<B: KvBackend> OrderedKeys<B> {
         let (writing, refusing) = (vec![exists.clone(), write], vec![exists]);
         let (success, failure) = if write_if { (writing, refusing) } else { (refusing, writing) };
         let command = Command::Txn(pb::TxnRequest { compare, success, failure });
-        let txn: pb::TxnResponse = self.0.submit(command).await?;
+        let txn: pb::TxnResponse = self.session.submit(command).await?;
         let first = txn.responses.first().and_then(|first| first.response.as_ref());
         let (Some(OpResponse::ResponseRange(before)), Some(header)) = (first, txn.header) else {
             return Err(Failure::Refused(kv::Error::WrongKind).into());
         };
+        self.seen.store(header.revision, Relaxed);
         let written_at = (txn.succeeded == write_if).then_some(header.revision);
         Ok(Outcome { existed: before.count > 0, written_at })
     }

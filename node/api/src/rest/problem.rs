@@ -21,7 +21,7 @@ pub(crate) enum Problem {
     #[error("the key does not exist")]
     KeyNotFound,
     #[error("this path takes only {0}")]
-    MethodNotAllowed(&'static str),
+    MethodNotAllowed(String),
     #[error("the key's current version does not satisfy If-Match or If-None-Match")]
     PreconditionFailed,
     #[error("the key and the value together must be under {MAX_REQUEST_BYTES} bytes")]
@@ -32,15 +32,17 @@ pub(crate) enum Problem {
     Unavailable(#[from] Unavailable),
     #[error("{0}")]
     Internal(String),
+    #[error("{message}")]
+    Named { status: StatusCode, name: &'static str, message: String },
 }
 
 impl Problem {
-    pub(super) fn into_response(self) -> Response<Body> {
+    pub(crate) fn into_response(self) -> Response<Body> {
         let (status, name) = self.status_and_name();
         let json = serde_json::json!({ "error": name, "message": self.to_string() });
         let mut response = with_content(empty(status), JSON, json.to_string().into());
         let advice = match self {
-            Self::MethodNotAllowed(allowed) => Some((ALLOW, HeaderValue::from_static(allowed))),
+            Self::MethodNotAllowed(allowed) => allowed.try_into().ok().map(|it| (ALLOW, it)),
             Self::Unauthenticated => {
                 Some((WWW_AUTHENTICATE, HeaderValue::from_static(r#"Basic realm="quorate""#)))
             }
@@ -71,6 +73,7 @@ impl Problem {
                 Unavailable::Overloaded => (StatusCode::TOO_MANY_REQUESTS, "Overloaded"),
                 Unavailable::TimedOut => (StatusCode::GATEWAY_TIMEOUT, "TimedOut"),
             },
+            Self::Named { status, name, .. } => (*status, name),
             Self::Internal(_) => (StatusCode::INTERNAL_SERVER_ERROR, "Internal"),
         }
     }

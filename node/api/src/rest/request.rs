@@ -34,7 +34,7 @@ impl Operation {
         let is_read = matches!(head.method, Method::GET | Method::HEAD);
         let key = match head.uri.path().strip_prefix(ROOT) {
             Some("") if is_read => return parse_list(query).map(Self::List),
-            Some("") => return Err(Problem::MethodNotAllowed("GET, HEAD")),
+            Some("") => return Err(Problem::MethodNotAllowed("GET, HEAD".into())),
             Some("/") => return Err(Problem::BadRequest("the key is empty".into())),
             rest => decode(rest.and_then(|r| r.strip_prefix('/')).ok_or(Problem::UnknownPath)?)?,
         };
@@ -50,7 +50,7 @@ impl Operation {
             }
             Method::PUT => Ok(Self::Put { key, value: read_value(body).await?, conditions }),
             Method::DELETE => Ok(Self::Delete { key, conditions }),
-            _ => Err(Problem::MethodNotAllowed("GET, HEAD, PUT, DELETE")),
+            _ => Err(Problem::MethodNotAllowed("GET, HEAD, PUT, DELETE".into())),
         }
     }
 }
@@ -65,17 +65,17 @@ async fn read_value(body: Incoming) -> Result<Bytes, Problem> {
 fn parse_list(query: &str) -> Result<List, Problem> {
     let mut parameters = Parameters::parse(query, &["prefix", "after", "limit", "consistency"])?;
     Ok(List {
-        limit: parameters.limit()?,
+        limit: parameters.limit(DEFAULT_PAGE_KEYS, MAX_PAGE_KEYS)?,
         consistency: parameters.consistency()?,
         prefix: parameters.0.remove("prefix").unwrap_or_default(),
         after: parameters.0.remove("after"),
     })
 }
 
-struct Parameters<'a>(BTreeMap<&'a str, Bytes>);
+pub(crate) struct Parameters<'a>(BTreeMap<&'a str, Bytes>);
 
 impl<'a> Parameters<'a> {
-    fn parse(query: &'a str, known: &[&str]) -> Result<Self, Problem> {
+    pub fn parse(query: &'a str, known: &[&str]) -> Result<Self, Problem> {
         let mut parameters = BTreeMap::new();
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
@@ -100,17 +100,21 @@ impl<'a> Parameters<'a> {
         }
     }
 
-    fn limit(&self) -> Result<usize, Problem> {
-        let Some(text) = self.0.get("limit") else { return Ok(DEFAULT_PAGE_KEYS) };
+    pub fn get(&self, name: &str) -> Option<&[u8]> {
+        self.0.get(name).map(|value| &value[..])
+    }
+
+    pub fn limit(&self, default: usize, most: usize) -> Result<usize, Problem> {
+        let Some(text) = self.0.get("limit") else { return Ok(default) };
         let limit = String::from_utf8_lossy(text).parse().ok();
         limit
-            .filter(|limit| (1..=MAX_PAGE_KEYS).contains(limit))
-            .ok_or_else(|| Problem::BadRequest(format!("limit must be from 1 to {MAX_PAGE_KEYS}")))
+            .filter(|limit| (1..=most).contains(limit))
+            .ok_or_else(|| Problem::BadRequest(format!("limit must be from 1 to {most}")))
     }
 }
 
 /// Strict, since a guess at a broken escape would name another key than was meant.
-fn decode(text: &str) -> Result<Bytes, Problem> {
+pub(crate) fn decode(text: &str) -> Result<Bytes, Problem> {
     let is_escape = |after: &str| after.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
     if !text.split('%').skip(1).all(is_escape) {
         return Err(Problem::BadRequest("% needs two hex digits; write %25 for % itself".into()));

@@ -182,6 +182,21 @@ async fn reads_are_local_only_on_request() {
 }
 
 #[tokio::test]
+async fn a_local_read_never_goes_behind_the_revision_that_its_client_has_seen() {
+    let server = Server::start().await;
+    let written = server.send("PUT /v1/kv/k", &[], b"v").await;
+    let revision = written.headers()["quorate-revision"].to_str().unwrap().to_owned();
+    let (local, linearizable) = (Some(Consistency::Local), Some(Consistency::Linearizable));
+    for (seen, reads) in [(&*revision, vec![local]), ("99", vec![local, linearizable])] {
+        let before = server.calls.borrow().len();
+        let headers = [("quorate-revision", seen)];
+        let read = server.send("GET /v1/kv/k?consistency=local", &headers, b"").await;
+        assert_eq!(read.headers()["quorate-revision"], revision);
+        assert_eq!(server.calls.borrow()[before..], reads);
+    }
+}
+
+#[tokio::test]
 async fn a_full_or_unavailable_store_says_so() {
     let server = Server::start().await;
     let settings = Settings {

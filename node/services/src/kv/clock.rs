@@ -9,8 +9,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::pb;
-use super::table::{Field, Rows, Table};
 use crate::lthash::LtHash;
+use crate::table::{Field, Rows, Table};
 
 /// The most that the clock is behind its leader's while any timer runs.
 pub(super) const STEP_MILLIS: u64 = 500;

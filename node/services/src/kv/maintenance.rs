@@ -4,9 +4,9 @@ use super::error::Failure;
 use super::index::Direction;
 use super::pb::{self, AlarmAction, AlarmType};
 use super::span::Span;
-use super::table::Table;
 use super::{Error, MAX_REQUEST_BYTES, Store};
 use crate::StateMachine;
+use crate::table::Table;
 
 /// Those that clients have raised, as type and member.
 pub(super) type Alarms = Table<(i32, u64), ()>;

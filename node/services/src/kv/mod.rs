@@ -24,7 +24,6 @@ mod response;
 mod snapshot;
 mod span;
 mod store;
-mod table;
 mod txn;
 mod validate;
 mod write;

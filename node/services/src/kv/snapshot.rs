@@ -4,20 +4,19 @@
 //! a section and whole items, each after its length as four bytes. Section 0 has the records, and
 //! each of the others the rows of one table.
 
-use std::iter::{self, Peekable};
+use std::iter;
 
-use bytes::{Buf, BufMut};
 use serde::{Deserialize, Serialize};
 
+use super::Store;
 use super::auth::Switch;
 use super::clock::Clock;
 use super::history::{History, Marks};
 use super::record::Record;
-use super::{Store, table};
+use crate::table::{self, chunks, damage};
 use crate::{Damage, Settings, StateMachine};
 
 const FORMAT_VERSION: u8 = 1;
-const CHUNK_BYTES: usize = 1 << 20;
 const RECORDS: u8 = 0;
 
 /// All of the state but the records and the rows.
@@ -42,37 +41,9 @@ fn first_chunk(store: &Store) -> Vec<u8> {
 
 pub(super) fn write(store: &Store) -> impl Iterator<Item = Result<Vec<u8>, Damage>> {
     let records = store.history.records().map(|record| record.verified().map(Record::as_bytes));
-    // A row has no checksum of its own, so a table is checked whole before it is copied.
-    let tables = (1..).zip(store.tables()).flat_map(|(section, table)| {
-        let damage = table.scrub(&mut || ()).err().map(Err);
-        chunks(section, damage.into_iter().chain(table.encoded().map(Ok)))
-    });
-    iter::once(Ok(first_chunk(store))).chain(chunks(RECORDS, records)).chain(tables)
-}
-
-fn chunks<T: AsRef<[u8]>>(
-    section: u8,
-    items: impl Iterator<Item = Result<T, Damage>>,
-) -> impl Iterator<Item = Result<Vec<u8>, Damage>> {
-    let mut items = items.peekable();
-    iter::from_fn(move || items.peek().is_some().then(|| next_chunk(section, &mut items)))
-}
-
-fn next_chunk<T: AsRef<[u8]>>(
-    section: u8,
-    items: &mut Peekable<impl Iterator<Item = Result<T, Damage>>>,
-) -> Result<Vec<u8>, Damage> {
-    let mut chunk = Vec::with_capacity(CHUNK_BYTES);
-    chunk.put_u8(section);
-    while let Some(item) = items.next_if(|next| {
-        let length = next.as_ref().map_or(0, |item| item.as_ref().len());
-        chunk.len() == 1 || chunk.len() + size_of::<u32>() + length <= CHUNK_BYTES
-    }) {
-        let item = item?;
-        chunk.put_u32_le(item.as_ref().len() as u32);
-        chunk.put_slice(item.as_ref());
-    }
-    Ok(chunk)
+    iter::once(Ok(first_chunk(store)))
+        .chain(chunks(RECORDS, records))
+        .chain(table::snapshot(store.tables()))
 }
 
 pub(super) fn read(mut chunks: impl Iterator<Item = Vec<u8>>) -> Result<Store, Damage> {
@@ -86,15 +57,7 @@ pub(super) fn read(mut chunks: impl Iterator<Item = Vec<u8>>) -> Result<Store, D
         Store { history: History::empty_at(marks), settings, clock, ..Store::default() };
     store.auth.switch = auth;
 
-    for chunk in chunks {
-        let (&section, mut rest) =
-            chunk.split_first().ok_or_else(|| damage("has an empty chunk"))?;
-        while !rest.is_empty() {
-            let length = rest.try_get_u32_le().ok();
-            let item = length.and_then(|length| rest.split_off(..length as usize));
-            restore(&mut store, section, item.ok_or_else(|| damage("is cut short"))?)?;
-        }
-    }
+    table::read_chunks(chunks, |section, item| restore(&mut store, section, item))?;
     if first_chunk(&store) != first {
         return Err(damage("does not match its own digest"));
     }
@@ -103,9 +66,7 @@ pub(super) fn read(mut chunks: impl Iterator<Item = Vec<u8>>) -> Result<Store, D
 
 fn restore(store: &mut Store, section: u8, item: &[u8]) -> Result<(), Damage> {
     if section != RECORDS {
-        let table = store.tables_mut().into_iter().nth(usize::from(section) - 1);
-        let restored = table.and_then(|table| table.restore(item).ok());
-        return restored.ok_or_else(|| damage("has an unreadable row"));
+        return table::restore(store.tables_mut(), section, item);
     }
     let record = Record::from_bytes(item)?;
     // The digest is blind to order, so order is checked here.
@@ -114,8 +75,4 @@ fn restore(store: &mut Store, section: u8, item: &[u8]) -> Result<(), Damage> {
     }
     store.history.insert(record);
     Ok(())
-}
-
-fn damage(what: &str) -> Damage {
-    Damage(format!("the snapshot {what}"))
 }

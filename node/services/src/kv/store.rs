@@ -11,8 +11,8 @@ use super::expiry::Expiry;
 use super::history::History;
 use super::lease::Leases;
 use super::maintenance::Alarms;
-use super::table::Rows;
 use super::{Command, Error, Feed, Query, Question, Reply, pb, range, snapshot, txn};
+use crate::table::Rows;
 use crate::{Damage, Digest, ScrubDepth, Settings, StateMachine, Usage};
 
 // Until the first settings arrive.
@@ -147,7 +147,7 @@ impl StateMachine for Store {
 
     fn digest(&self) -> Digest {
         let hashes = self.tables().map(|table| table.hash().map(|hash| hash.digest(&[])));
-        self.history.digest(&super::table::encode(&(snapshot::Preamble::of(self), hashes)))
+        self.history.digest(&crate::table::encode(&(snapshot::Preamble::of(self), hashes)))
     }
 
     fn snapshot(&self) -> impl Iterator<Item = Result<Vec<u8>, Damage>> {

@@ -38,6 +38,7 @@ impl Detectors {
             let name = format!("mesh-{ROLE}-{index}");
             let launch = Launch {
                 role: ROLE,
+                protocol: None,
                 cluster_id: &identity.cluster_id,
                 name: &name,
                 data_dir: None,
@@ -55,6 +56,7 @@ impl Detectors {
             );
             instances.push(Instance {
                 name,
+                duty: None,
                 peer_address: peer.to_string(),
                 process: Process::Running { since: 0 },
                 site: Default::default(),

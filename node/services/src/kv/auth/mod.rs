@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use self::rights::Access;
 use super::clock::{Clock, STEP_MILLIS, Timers};
-use super::table::Table;
 use super::{Caller, Error, pb};
+use crate::table::Table;
 
 /// The name of both the user that must exist and the role that may do anything.
 const ROOT: &str = "root";

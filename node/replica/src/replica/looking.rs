@@ -1,0 +1,90 @@
+//! Looking at a replica. These hold only after a flush.
+
+use std::time::Duration;
+
+use quorate_admin::ReplicaReport;
+use quorate_protocols::{Incarnation, Membership, Ordering, Slot, Status};
+use quorate_services::{Digest, RULES_VERSION, StateMachine};
+
+use super::{Limits, Replica};
+use crate::Image;
+
+impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
+    pub fn status(&self) -> Status {
+        let status = self.driver.protocol.status();
+        Status { caught_up: status.caught_up && !self.driver.is_disk_hung(), ..status }
+    }
+
+    pub fn me(&self) -> Incarnation {
+        self.me
+    }
+
+    pub fn leads(&self) -> bool {
+        self.status().leader == Some(self.me)
+    }
+
+    pub(crate) fn boot(&self) -> u64 {
+        self.boot
+    }
+
+    pub(crate) fn uptime(&self) -> Duration {
+        crate::uptime(self.ticks)
+    }
+
+    pub(crate) fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    pub(crate) fn protocol(&self) -> &P {
+        &self.driver.protocol
+    }
+
+    pub fn applied(&self) -> Slot {
+        self.applied
+    }
+
+    pub fn membership(&self) -> &Membership {
+        &self.membership
+    }
+
+    pub fn machine(&self) -> &S {
+        &self.machine
+    }
+
+    pub fn digest_at(&self, slot: Slot) -> Option<Digest> {
+        self.digests.at(slot)
+    }
+
+    pub fn image(&self) -> Image<S> {
+        let checkpoint = self.driver.protocol.checkpoint();
+        assert_eq!(checkpoint.slot, self.applied, "an image is taken after a flush");
+        Image { checkpoint, sessions: self.sessions.clone(), machine: self.machine.clone() }
+    }
+
+    pub fn report(&self) -> ReplicaReport {
+        let Status { leader, term, caught_up } = self.status();
+
+        ReplicaReport {
+            membership: self.membership.clone(),
+            leader,
+            term,
+            applied_index: self.applied,
+            caught_up,
+            digests: self.digests.sample(),
+            silent: self.heartbeats.suspects(),
+            links: self.heartbeats.links(self.me, &self.membership),
+            rules_version_max: RULES_VERSION,
+            settings: self.machine.settings(),
+            usage: self.machine.usage(),
+            sequencer: None,
+            deliveries: None,
+        }
+    }
+
+    /// Fault injection: changes the state outside the log.
+    pub fn tamper(&mut self, change: impl FnOnce(&mut S) -> bool) -> bool {
+        let changed = change(&mut self.machine);
+        self.digests.replace_newest(self.digest());
+        changed
+    }
+}

@@ -1,0 +1,366 @@
+//! Joins an ordering protocol to a state machine.
+
+mod looking;
+
+use bytes::Bytes;
+use quorate_protocols::{
+    Effects, Event, Incarnation, Membership, Ordering, Retention, Sessions, Slot, Status, Value,
+};
+use quorate_services::{Damage, Digest, Settings, StateMachine};
+
+use crate::digests::Digests;
+use crate::driver::Driver;
+use crate::heartbeats::Heartbeats;
+use crate::image::digest_of;
+use crate::reads::Reads;
+use crate::relayed::Relayed;
+use crate::storage::{Disk, Log, LogTask, StorageError};
+use crate::submissions::{Entry, Submissions};
+use crate::{Envelope, Image, Outbox, Refusal, encode};
+
+const UPKEEP_TICKS: u64 = 4;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub retention: Retention,
+    /// More is retained, up to this share of the state, because a larger snapshot takes longer to
+    /// send. A member that finds the log gone after installing one would have to start again.
+    pub retention_percent: u64,
+    /// A snapshot is taken when the log has grown by this much and by the size of the state, so
+    /// that snapshots never cost more than the log does.
+    pub snapshot_after_bytes: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let retention = Retention { bytes_min: 4 << 20, bytes_max: 96 << 20 };
+        Self { retention, retention_percent: 50, snapshot_after_bytes: 64 << 20 }
+    }
+}
+
+/// Its host feeds it inputs, calls [`Self::flush`] when none is left, and empties the outbox.
+/// After any `Damage` it must be dropped.
+pub struct Replica<P: Ordering, S: StateMachine, W> {
+    pub outbox: Outbox<S, W>,
+    me: Incarnation,
+    limits: Limits,
+    driver: Driver<P>,
+    ticks: u64,
+    boot: u64,
+    heartbeats: Heartbeats,
+    /// The membership that the heartbeats go to.
+    watched_version: u64,
+    pub(crate) relayed: Relayed<S::Reply>,
+
+    applied: Slot,
+    membership: Membership,
+    sessions: Sessions,
+    machine: S,
+    digests: Digests,
+    upkeep: S::Upkeep,
+
+    submissions: Submissions<W>,
+    reads: Reads<(S::Query, W)>,
+    logged_since_snapshot: u64,
+    is_snapshotting: bool,
+}
+
+impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
+    /// `image` must already be the log's snapshot, with nothing logged after it.
+    pub fn start(me: Incarnation, boot: u64, image: Image<S>, limits: Limits) -> Self {
+        let digests = Digests::starting_at(image.checkpoint.slot, image.digest());
+        let membership = image.checkpoint.membership.clone();
+        let applied = image.checkpoint.slot;
+        let mut driver = Driver::new(me, P::start(me, image.checkpoint, limits.retention));
+        // What the protocol took from this snapshot must outlive it.
+        driver.run(|protocol, out| protocol.restate(out));
+        Self {
+            outbox: Outbox::default(),
+            me,
+            limits,
+            ticks: 0,
+            boot,
+            heartbeats: Heartbeats::new(boot),
+            watched_version: 0,
+            relayed: Relayed::default(),
+            applied,
+            membership,
+            driver,
+            sessions: image.sessions,
+            machine: image.machine,
+            digests,
+            upkeep: S::Upkeep::default(),
+            submissions: Submissions::new(me, boot),
+            reads: Reads::new(boot),
+            logged_since_snapshot: 0,
+            is_snapshotting: false,
+        }
+    }
+
+    /// Loads the snapshot and replays the log. `None` for a blank member.
+    pub fn recover(log: &Log<impl Disk>, limits: Limits) -> Result<Option<Self>, StorageError> {
+        let Some(image) = log.load_snapshot()? else { return Ok(None) };
+        let mut replica = Self::start(log.incarnation(), log.boot(), image, limits);
+        log.replay(|mut records| {
+            replica.logged_since_snapshot += records.len() as u64;
+            while !records.is_empty() {
+                let record;
+                (record, records) = postcard::take_from_bytes(records)
+                    .map_err(|error| StorageError::Damaged(format!("a log record: {error}")))?;
+                (replica.driver.run(|protocol, out| protocol.replay(record, out)))
+                    .map_err(|gap| StorageError::Damaged(gap.to_string()))?;
+            }
+            replica.handle_events().map_err(StorageError::Memory)?;
+            replica.relayed.take_new();
+            Ok(())
+        })?;
+        Ok(Some(replica))
+    }
+
+    pub fn submit(&mut self, command: Bytes, waiter: W) {
+        match self.refusal(self.submissions.is_full()) {
+            Some(refusal) => self.outbox.replies.push((waiter, Err(refusal))),
+            None => self.submissions.push(command, Some(waiter), self.ticks),
+        }
+    }
+
+    /// It is dropped if too many are waiting.
+    pub(crate) fn submit_unawaited(&mut self, command: Bytes) {
+        if self.refusal(self.submissions.is_full()).is_none() {
+            self.submissions.push(command, None, self.ticks);
+        }
+    }
+
+    pub(crate) fn run<T>(&mut self, call: impl FnOnce(&mut P, &mut Effects<P>) -> T) -> T {
+        self.driver.run(call)
+    }
+
+    pub fn read(&mut self, query: S::Query, waiter: W) {
+        match self.refusal(self.reads.is_full()) {
+            Some(refusal) => self.outbox.replies.push((waiter, Err(refusal))),
+            None => self.reads.push((query, waiter), self.ticks),
+        }
+    }
+
+    /// Answers from whatever this member has applied.
+    pub fn read_locally(&mut self, query: S::Query, waiter: W) -> Result<(), Damage> {
+        if let Some(refusal) = self.refusal(false) {
+            self.outbox.replies.push((waiter, Err(refusal)));
+            return Ok(());
+        }
+        self.answer(query, waiter)
+    }
+
+    /// Like a membership, it is proposed once. The manager looks at the result, and asks again.
+    pub fn propose_settings(&mut self, settings: Settings) {
+        let data = encode(&Entry::<Bytes>::Configure(settings), Vec::new());
+        self.driver.run(|protocol, out| protocol.propose(Value::Data(data.into()), out));
+    }
+
+    pub fn propose_membership(&mut self, next: Membership) {
+        self.driver.run(|protocol, out| protocol.propose(Value::Membership(next), out));
+    }
+
+    /// A peer that sends nonsense is ignored.
+    pub fn receive(&mut self, from: Incarnation, bytes: &[u8]) {
+        let now = self.uptime();
+        match postcard::from_bytes(bytes) {
+            Ok(Envelope::Heartbeat(packet)) => self.heartbeats.receive(from, Some(packet), now),
+            Ok(Envelope::Message(message)) => {
+                self.heartbeats.receive(from, None, now);
+                self.driver.run(|protocol, out| protocol.receive(from, message, out));
+            }
+            Err(_) => {}
+        }
+    }
+
+    pub fn link_closed(&mut self, peer: Incarnation) {
+        self.driver.run(|protocol, out| protocol.link_closed(peer, out));
+    }
+
+    /// Every append up to this number is on disk.
+    pub fn synced(&mut self, number: u64) {
+        self.driver.synced(number);
+    }
+
+    /// Takes a snapshot as soon as it can, after which none of the present files is needed.
+    pub fn request_snapshot(&mut self) {
+        self.logged_since_snapshot = u64::MAX / 2;
+    }
+
+    pub fn snapshot_saved(&mut self) {
+        self.is_snapshotting = false;
+    }
+
+    pub fn hand_over(&mut self) {
+        self.driver.run(P::hand_over);
+    }
+
+    pub fn nominate(&mut self, successor: Incarnation) {
+        self.driver.run(|protocol, out| protocol.nominate(successor, out));
+    }
+
+    pub fn tick(&mut self) {
+        self.ticks += 1;
+        self.driver.tick();
+        let mut expired = self.submissions.expire(self.ticks);
+        expired.extend(std::iter::from_fn(|| Some(self.reads.pop_expired(self.ticks)?.1)));
+        self.outbox
+            .replies
+            .extend(expired.into_iter().map(|waiter| (waiter, Err(Refusal::TimedOut))));
+
+        let uptime = self.uptime();
+        if std::mem::replace(&mut self.watched_version, self.membership.version)
+            != self.membership.version
+        {
+            self.heartbeats
+                .watch(self.membership.incarnations().filter(|peer| *peer != self.me), uptime);
+        }
+        self.heartbeats.tick(uptime);
+        if self.ticks.is_multiple_of(UPKEEP_TICKS) {
+            let Limits { mut retention, retention_percent, .. } = self.limits;
+            let share = self.machine.usage().bytes * retention_percent / 100;
+            retention.bytes_max = retention.bytes_max.max(share as usize);
+            self.driver.protocol.retain(retention);
+
+            let Status { leader, term, .. } = self.status();
+            let leads_in = (leader == Some(self.me)).then_some(term);
+            for command in self.machine.upkeep(&mut self.upkeep, uptime, leads_in) {
+                self.submissions.push(command, None, self.ticks);
+            }
+        }
+    }
+
+    /// Skips ahead to a snapshot that the log has adopted. One that is no longer ahead is ignored.
+    pub fn install(&mut self, image: Image<S>) -> Result<(), Damage> {
+        self.flush()?;
+        if image.checkpoint.slot > self.applied {
+            self.digests = Digests::starting_at(image.checkpoint.slot, image.digest());
+            self.applied = image.checkpoint.slot;
+            self.membership = image.checkpoint.membership.clone();
+            (self.sessions, self.machine) = (image.sessions, image.machine);
+            self.driver.run(|protocol, out| protocol.install(image.checkpoint, out));
+        }
+        Ok(())
+    }
+
+    /// Does all the work that the inputs so far allow.
+    pub fn flush(&mut self) -> Result<(), Damage> {
+        loop {
+            self.handle_events()?;
+            if self.status().leader.is_some() {
+                for (_, data) in self.submissions.due(self.ticks) {
+                    self.driver.run(|protocol, out| protocol.propose(Value::Data(data), out));
+                }
+                if let Some(id) = self.reads.due(self.ticks) {
+                    self.driver.run(|protocol, out| protocol.request_read_barrier(id, out));
+                }
+            }
+            self.driver.run(P::flush);
+            self.collect();
+            if self.driver.is_settled() {
+                break;
+            }
+        }
+        while let Some((query, waiter)) = self.reads.pop_ready(self.applied) {
+            self.answer(query, waiter)?;
+        }
+        self.snapshot_if_due();
+        self.outbox.messages.extend(self.heartbeats.take_packets());
+        // Its vote is of no use, and silence is what makes its peers ask for a restart.
+        if self.driver.is_disk_hung() {
+            self.outbox.messages.clear();
+        }
+        Ok(())
+    }
+
+    fn collect(&mut self) {
+        let logged = self.driver.collect(&mut self.outbox.log, &mut self.outbox.messages);
+        self.logged_since_snapshot += logged as u64;
+    }
+
+    fn handle_events(&mut self) -> Result<(), Damage> {
+        for event in std::mem::take(&mut self.driver.effects.events) {
+            match event {
+                Event::Committed(slot, value) => self.apply(slot, value)?,
+                Event::ReadBarrier { id, slot } => self.reads.barrier(id, slot),
+                Event::NewLeader => {
+                    self.submissions.retry_all();
+                    self.reads.retry();
+                }
+                Event::SnapshotNeeded { donor } => self.outbox.snapshot_donor = Some(donor),
+            }
+        }
+        Ok(())
+    }
+
+    fn apply(&mut self, slot: Slot, value: Value) -> Result<(), Damage> {
+        assert_eq!(slot, self.applied + 1, "slots are applied in order");
+        match value {
+            Value::Nothing => {}
+            Value::Membership(membership) => {
+                self.sessions.keep_only(&membership);
+                self.membership = membership;
+            }
+            Value::Data(data) => match postcard::from_bytes::<Entry<&[u8]>>(&data) {
+                Ok(Entry::Configure(settings)) => self.machine.configure(settings),
+                Ok(Entry::Batch(stamp, commands)) if P::IS_RELAYED => {
+                    let replies = commands.into_iter().map(|command| self.machine.apply(command));
+                    self.relayed.keep(
+                        slot,
+                        stamp,
+                        replies.collect::<Result<_, _>>()?,
+                        S::reply_bytes,
+                    );
+                }
+                Ok(Entry::Batch(stamp, commands)) => {
+                    if self.sessions.is_first_time(stamp, &self.membership) {
+                        let mut waiters = self.submissions.complete(stamp).into_iter();
+                        for command in commands {
+                            let reply = self.machine.apply(command)?;
+                            self.outbox
+                                .replies
+                                .extend(waiters.next().flatten().zip(Some(Ok(reply))));
+                        }
+                    }
+                }
+                Err(error) => return Err(Damage(format!("slot {slot} is unreadable: {error}"))),
+            },
+        }
+        self.applied = slot;
+        self.digests.push(self.digest());
+        Ok(())
+    }
+
+    fn answer(&mut self, query: S::Query, waiter: W) -> Result<(), Damage> {
+        if S::is_heavy(&query) {
+            self.outbox.heavy_reads.push((waiter, self.machine.clone(), query));
+        } else {
+            self.outbox.replies.push((waiter, Ok(self.machine.read(&query)?)));
+        }
+        Ok(())
+    }
+
+    fn snapshot_if_due(&mut self) {
+        let threshold = self.limits.snapshot_after_bytes.max(self.machine.usage().bytes);
+        if !self.is_snapshotting && self.logged_since_snapshot >= threshold {
+            self.outbox.log.push(LogTask::StartOver { after: self.applied });
+            self.driver.run(|protocol, out| protocol.restate(out));
+            self.collect();
+            (self.is_snapshotting, self.logged_since_snapshot) = (true, 0);
+            self.outbox.snapshot = Some(self.image());
+        }
+    }
+
+    fn refusal(&self, is_full: bool) -> Option<Refusal> {
+        if self.membership.is_voter(self.me) {
+            is_full.then_some(Refusal::Overloaded)
+        } else {
+            Some(Refusal::NotVoter)
+        }
+    }
+
+    fn digest(&self) -> Digest {
+        digest_of(self.applied, &self.membership, &self.sessions, &self.machine)
+    }
+}
