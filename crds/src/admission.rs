@@ -123,6 +123,10 @@ impl Errors {
                 (Some(schema), Value::Array(items)) if schema["items"]["type"] == "object" => {
                     self.objects(&field, schema, items)
                 }
+                // Otherwise a rule would find that 80 has changed to 80.0.
+                (Some(schema), value @ Value::Number(_)) if schema["type"] == "number" => {
+                    *value = json!(value.as_f64());
+                }
                 (Some(schema), value) => {
                     if let Some(demand) = unmet_demand(schema, value) {
                         self.add(&field, format!("must be {demand}, not {value}"));

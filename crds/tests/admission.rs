@@ -1,4 +1,7 @@
-use quorate_crds::{ClientSecurity, Kind, PaxosStore, PaxosStoreSpec, admit, definitions_yaml};
+use quorate_crds::{
+    ClientSecurity, Kind, PaxosStore, PaxosStoreSpec, ReplicatedReservationService, admit,
+    definitions_yaml,
+};
 use serde_json::{Value, json};
 
 fn store(spec: Value) -> Value {
@@ -131,4 +134,17 @@ fn immutable_fields_cannot_be_changed_added_or_removed() {
     }
     let allowed = json!({"paused": true, "storage": {"size": "8192Mi", "whenDeleted": "Delete"}});
     assert!(refused_fields(&store(allowed), Some(&plain)).is_empty());
+}
+
+#[test]
+fn a_fleet_is_unchanged_however_its_prices_are_written() {
+    let service = |price: Value| {
+        let fleet = json!([{"id": "MTL1", "plate": "P", "type": "SUV", "price": price}]);
+        let mut resource = store(json!({"fleet": fleet}));
+        resource["kind"] = json!("ReplicatedReservationService");
+        resource
+    };
+    let old = service(json!(80.0));
+    let admits = |price| admit::<ReplicatedReservationService>(&service(price), Some(&old)).is_ok();
+    assert_eq!([json!(80), json!(80.0), json!(80.5)].map(admits), [true, true, false]);
 }

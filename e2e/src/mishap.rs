@@ -58,7 +58,7 @@ impl Mishap {
         store.expect(before, &[(victim, fate)]).await
     }
 
-    async fn strike<B: Bed>(self, store: &Store<'_, B>, victim: &str) -> Result<()> {
+    pub async fn strike<B: Bed>(self, store: &Store<'_, B>, victim: &str) -> Result<()> {
         let faults = &store.faults;
         match self {
             Self::Terminated => faults.terminate(victim).await?,
@@ -76,6 +76,10 @@ impl Mishap {
             Self::Diverged => store.inject(victim, Fault::Diverge).await?,
         }
         Ok(())
+    }
+
+    pub fn fate(self) -> Fate {
+        self.repair("").0
     }
 
     /// With the Event that must explain it, unless the platform needs no help from the manager.

@@ -3,14 +3,14 @@
 use anyhow::{Result, ensure};
 use futures::future::try_join_all;
 use quorate_admin::Fault;
-use quorate_e2e::bed::{Bed, LocalBed};
+use quorate_e2e::bed::{Bed, LocalBed, NAME};
 use quorate_e2e::mishap::Mishap;
 use quorate_e2e::service::{self, Desk, FRONT_ENDS, REPLICAS, Traffic, Upon};
 use quorate_e2e::store::{Fate, Roll, Store};
 use quorate_e2e::tools::repository;
 use quorate_e2e::wait::until;
 use quorate_harness::faults::{Faults, Signal, output_of};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::process::Command;
 
 type Service<'a> = Store<'a, LocalBed>;
@@ -57,10 +57,10 @@ async fn t1_to_t5_and_t21_the_business_of_a_day() -> Result<()> {
     ];
     on_service(async |service, _, mut desk| {
         play(&mut desk, TRANSCRIPT).await?;
-        let desks = (0..16).map(|n| Desk::at(&service.target, FRONT_ENDS[n % 2]));
-        let race = (10..).zip(try_join_all(desks).await?).map(async |(n, mut desk): (u8, _)| {
-            desk.soap(&format!("reserveVehicle MTLU00{n} MTL2001 01072031 02072031")).await
-        });
+        let race =
+            (10..).zip(service::desks(service, 16).await?).map(async |(n, mut desk): (u8, _)| {
+                desk.soap(&format!("reserveVehicle MTLU00{n} MTL2001 01072031 02072031")).await
+            });
         let replies = try_join_all(race).await?;
         let count = |prefix| replies.iter().filter(|reply| reply.starts_with(prefix)).count();
         ensure!((count("SUCCESS:"), count("WAITLIST:")) == (1, 15), "{replies:?}");
@@ -177,6 +177,46 @@ async fn a_diverged_replica_and_a_sequencer_without_its_volume_are_rebuilt() -> 
     .await
 }
 
+/// `credentials` is under the clients' folder.
+async fn zeep(
+    service: &Service<'_>,
+    credentials: &str,
+    calls: impl IntoIterator<Item = &Value>,
+) -> Result<Vec<String>> {
+    let port = service.bed.client_port(&service.target).await?.port;
+    let suites = repository().join("e2e/suites");
+    let mut zeep = Command::new(suites.join("python.sh"));
+    zeep.current_dir(service.bed.folder().resource(NAME).client_credentials().join(credentials));
+    zeep.arg(suites.join("soap_client.py")).arg(format!("https://localhost:{port}/fe?wsdl"));
+    zeep.args(calls.into_iter().map(Value::to_string));
+    Ok(serde_json::from_str(&output_of(&mut zeep).await?)?)
+}
+
+#[tokio::test]
+async fn a_changed_spec_adds_an_office_and_a_certificate_for_one_customer() -> Result<()> {
+    on_service(async |service, roll, mut desk| {
+        let mut spec = service::spec();
+        spec["offices"] = json!(["MTL", "WPG", "BNF", "YUL"]);
+        spec["clientCertificates"] = json!(["yulu1111"]);
+        service.bed.apply_as(service::KIND, spec).await?;
+        let find = "findVehicle YULU1111 SUV";
+        until("the new office", async || desk.expect(find, &["MTL2001"]).await).await?;
+        service.expect(&roll, &[]).await?;
+
+        let call = async |call| zeep(service, "users/yulu1111", [&call]).await;
+        let own = call(json!(["listCustomerReservations", "YULU1111"])).await?;
+        ensure!(own[0].starts_with("No reservations"), "{own:?}");
+        for other in
+            [["listCustomerReservations", "YULU2222"], ["listAvailableVehicle", "YULM1111"]]
+        {
+            let refusal = format!("{:?}", call(json!(other)).await);
+            ensure!(refusal.contains("is not for this user"), "{refusal}");
+        }
+        Ok(())
+    })
+    .await
+}
+
 #[tokio::test]
 async fn zeep_runs_all_nine_operations_from_the_wsdl_alone() -> Result<()> {
     const PLATE: &str = "é:<b>&amp;]]>";
@@ -193,17 +233,8 @@ async fn zeep_runs_all_nine_operations_from_the_wsdl_alone() -> Result<()> {
         (json!(["removeVehicle", "BNFM1111", "BNF9"]), "SUCCESS: Vehicle BNF9 removed."),
     ];
     on_service(async |service, _, _| {
-        let credentials = tempfile::tempdir()?;
-        for (name, contents) in service.target.client_credentials().await?.files() {
-            std::fs::write(credentials.path().join(name), contents)?;
-        }
-        let port = service.bed.client_port(&service.target).await?.port;
-        let suites = repository().join("e2e/suites");
-        let mut zeep = Command::new(suites.join("python.sh"));
-        zeep.current_dir(&credentials).arg(suites.join("soap_client.py"));
-        zeep.arg(format!("https://localhost:{port}/fe?wsdl"));
-        zeep.args(transcript.iter().map(|(call, _)| call.to_string()));
-        let replies: Vec<String> = serde_json::from_str(&output_of(&mut zeep).await?)?;
+        let calls = transcript.iter().map(|(call, _)| call);
+        let replies = zeep(service, "", calls).await?;
         ensure!(replies.len() == transcript.len(), "{replies:?}");
         for ((call, fragment), reply) in transcript.iter().zip(replies) {
             ensure!(reply.contains(fragment), "{call} gave {reply}");

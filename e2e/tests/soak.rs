@@ -11,6 +11,7 @@ use quorate_e2e::bed::{Bed, KindBed, LocalBed, expect_event};
 use quorate_e2e::mesh::Mesh;
 use quorate_e2e::mishap::Mishap;
 use quorate_e2e::nodes::Node;
+use quorate_e2e::service::{self, Desk, FRONT_ENDS, REPLICAS, Traffic, Upon};
 use quorate_e2e::store::{Fate, Store};
 use quorate_e2e::suites::{Server, Suite};
 use quorate_e2e::wait::until;
@@ -31,7 +32,12 @@ async fn random_rounds<B: Bed>(open: impl AsyncFn() -> Result<B>) -> Result<()> 
         Err(_) => fastrand::u64(..1_000_000),
     };
     for seed in first.. {
-        let outcome = open().await?.run(async |bed| random_round(bed, seed).await).await;
+        let round = async |bed: &B| match seed % 3 {
+            0 => random_round(bed, seed, "MultiPaxos").await,
+            1 => random_round(bed, seed, "RingBroadcast").await,
+            _ => random_round_of_bookings(bed, seed).await,
+        };
+        let outcome = open().await?.run(round).await;
         outcome.with_context(|| format!("in the round of QUORATE_SEED={seed}"))?;
         if Instant::now() > end {
             break;
@@ -40,12 +46,12 @@ async fn random_rounds<B: Bed>(open: impl AsyncFn() -> Result<B>) -> Result<()> 
     Ok(())
 }
 
-async fn random_round(bed: &impl Bed, seed: u64) -> Result<()> {
+async fn random_round(bed: &impl Bed, seed: u64, protocol: &str) -> Result<()> {
     let mut rng = fastrand::Rng::with_seed(seed);
     let replicas = [3, 3, 4, 5][rng.usize(..4)];
     let mishaps = [(); MISHAPS_PER_ROUND].map(|()| Mishap::ALL[rng.usize(..Mishap::ALL.len())]);
-    eprintln!("seed {seed}: {replicas} members, {mishaps:?}");
-    let spec = json!({"replicas": replicas, "faultInjection": true});
+    eprintln!("seed {seed}: {replicas} members, {protocol}, {mishaps:?}");
+    let spec = json!({"replicas": replicas, "protocol": protocol, "faultInjection": true});
     let (store, mut roll) = Store::found(bed, spec).await?;
     let mut ledgers = Vec::new();
     for mishap in mishaps {
@@ -66,6 +72,27 @@ async fn random_round(bed: &impl Bed, seed: u64) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Each mishap has a victim of its own, so that no repair backs off.
+async fn random_round_of_bookings(bed: &impl Bed, seed: u64) -> Result<()> {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let (service, mut roll) = service::found(bed).await?;
+    let mut victims: Vec<_> = roll.seats.keys().cloned().collect();
+    victims.retain(|name| !FRONT_ENDS.contains(&&**name));
+    rng.shuffle(&mut victims);
+    let mut traffic = Traffic::start(&service.target, Upon::FailTheTest).await?;
+    for victim in &victims[..MISHAPS_PER_ROUND] {
+        let mishap = Mishap::ALL[rng.usize(..Mishap::ALL.len())];
+        eprintln!("seed {seed}: {victim} {mishap:?}");
+        let is_distrusted = mishap == Mishap::Frozen && REPLICAS.contains(&&**victim);
+        let fate = if is_distrusted { Fate::Rebuilt } else { mishap.fate() };
+        mishap.strike(&service, victim).await?;
+        roll = service.expect(&roll, &[(victim, fate)]).await?;
+        traffic.await_progress().await?;
+    }
+    traffic.finish().await?;
+    service::expect_equal_digests(&service).await
 }
 
 #[tokio::test]
@@ -100,6 +127,39 @@ async fn a_large_busy_store_is_rebuilt_and_recovers_from_its_snapshots() -> Resu
         workload.finish().await?;
         load.run(&[store.endpoint(victim)], Request::Get, Duration::from_secs(1)).await?;
         Ok(())
+    };
+    LocalBed::open().await?.run(scenario).await
+}
+
+/// There are enough requests for snapshots and for trimming the sequencers' history.
+#[tokio::test]
+async fn a_large_busy_service_is_rebuilt_and_recovers_from_its_snapshots() -> Result<()> {
+    const VEHICLES: usize = 150_000;
+    let scenario = async |bed: &LocalBed| {
+        let (service, roll) = service::found(bed).await?;
+        let traffic = Traffic::start(&service.target, Upon::RepeatWithItsKey).await?;
+        let stock = async || service::stock(service::desks(&service, 256).await?, VEHICLES).await;
+        until("snapshots", async || {
+            stock().await?;
+            service.faults.in_volume(&roll.leader, "ls snapshot-*").await?;
+            Ok(service.faults.in_volume(REPLICAS[0], "ls snapshot-*").await?)
+        })
+        .await?;
+        let repairs = async {
+            let roll = Mishap::LostVolume.befall(&service, &roll, REPLICAS[1]).await?;
+            Mishap::LostVolume.befall(&service, &roll, &roll.leader).await
+        };
+        let ((), roll) = tokio::try_join!(stock(), repairs)?;
+        let report = service.target.report(&roll.leader).await?;
+        let history = report.replica().and_then(|it| it.sequencer.as_ref());
+        ensure!(history.is_some_and(|it| it.trimmed > 0), "{history:?}");
+
+        service::kill_all(&service, &roll).await?;
+        traffic.finish().await?;
+        let mut desk = Desk::at(&service.target, FRONT_ENDS[0]).await?;
+        let listing = desk.soap("listAvailableVehicle BNFM0001").await?;
+        ensure!(listing.matches(" SUV ").count() == VEHICLES, "vehicles are missing");
+        service::expect_equal_digests(&service).await
     };
     LocalBed::open().await?.run(scenario).await
 }

@@ -6,7 +6,7 @@ use quorate_harness::faults::{Faults, Signal};
 use serde_json::json;
 
 use crate::bed::{Bed, NAME, manifest_of};
-use crate::service::{self, FRONT_ENDS, KIND, REPLICAS, Traffic, Upon};
+use crate::service::{self, KIND, REPLICAS, Traffic, Upon};
 use crate::store::Fate;
 
 pub async fn bookings_outlive_a_liar_with_two_crashes_and_then_a_crash_of_all(
@@ -24,11 +24,7 @@ pub async fn bookings_outlive_a_liar_with_two_crashes_and_then_a_crash_of_all(
     service::expect_equal_digests(&service).await?;
 
     let traffic = Traffic::start(&service.target, Upon::RepeatWithItsKey).await?;
-    service.faults.signal(&roll.names(), Signal::SIGKILL).await?;
-    // A front end has no disk, so each start is a new incarnation.
-    let fate = |name| if FRONT_ENDS.contains(&name) { Fate::Rebuilt } else { Fate::Restarted };
-    let fates: Vec<_> = roll.names().into_iter().map(|name| (name, fate(name))).collect();
-    service.expect(&roll, &fates).await?;
+    service::kill_all(&service, &roll).await?;
     traffic.finish().await?;
     service::expect_equal_digests(&service).await
 }

@@ -9,7 +9,7 @@ use crate::http1::Http1;
 
 const RESERVE: &[&str] = &["customerID", "vehicleID", "startDate", "endDate"];
 
-pub struct Desk(pub Http1);
+pub struct Desk(Http1);
 
 impl Desk {
     pub async fn at(target: &Target, front_end: &str) -> Result<Self> {

@@ -8,11 +8,12 @@ pub use desk::Desk;
 use futures::future::try_join_all;
 use quorate_admin::ReplicaReport;
 use quorate_admin::voting::Conduct;
+use quorate_harness::faults::{Faults, Signal};
 use serde_json::{Value, json};
 pub use traffic::{Traffic, Upon};
 
 use crate::bed::{Bed, NAME};
-use crate::store::{Roll, Store};
+use crate::store::{Fate, Roll, Store};
 use crate::wait::until;
 
 pub const KIND: &str = "ReplicatedReservationService";
@@ -30,14 +31,48 @@ const FLEET: [(&str, &str, u32); 6] = [
 ];
 
 /// With a small fleet and fault injection, and otherwise the defaults.
-pub async fn found<B: Bed>(bed: &B) -> Result<(Store<'_, B>, Roll)> {
+pub fn spec() -> Value {
     let vehicle = |(id, kind, price): (&str, &str, u32)| -> Value {
         json!({"id": id, "plate": format!("P-{id}"), "type": kind, "price": f64::from(price)})
     };
-    let spec = json!({"faultInjection": true, "fleet": FLEET.map(vehicle)});
-    let (service, roll) = Store::found_as(bed, KIND, spec).await?;
+    json!({"faultInjection": true, "fleet": FLEET.map(vehicle)})
+}
+
+pub async fn found<B: Bed>(bed: &B) -> Result<(Store<'_, B>, Roll)> {
+    let (service, roll) = Store::found_as(bed, KIND, spec()).await?;
     ensure!(roll.leader.starts_with(&format!("{NAME}-sequencer")), "{} leads", roll.leader);
     Ok((service, roll))
+}
+
+/// Kills every member at once, and waits until all are back.
+pub async fn kill_all(service: &Store<'_, impl Bed>, roll: &Roll) -> Result<Roll> {
+    service.faults.signal(&roll.names(), Signal::SIGKILL).await?;
+    // A front end has no disk, so each start is a new incarnation.
+    let fate = |name| if FRONT_ENDS.contains(&name) { Fate::Rebuilt } else { Fate::Restarted };
+    let fates: Vec<_> = roll.names().into_iter().map(|name| (name, fate(name))).collect();
+    service.expect(roll, &fates).await
+}
+
+pub fn vehicle_id(index: usize) -> String {
+    format!("BNF{index:06}")
+}
+
+/// Spread over the front ends.
+pub async fn desks(service: &Store<'_, impl Bed>, count: usize) -> Result<Vec<Desk>> {
+    let front_ends = FRONT_ENDS.iter().cycle().take(count);
+    try_join_all(front_ends.map(|name| Desk::at(&service.target, name))).await
+}
+
+/// Adds the vehicles up to this index, sharing them out among the desks.
+pub async fn stock(desks: Vec<Desk>, vehicles: usize) -> Result<()> {
+    let step = desks.len();
+    let managers = desks.into_iter().enumerate().map(async |(first, mut desk)| {
+        for id in (first..vehicles).step_by(step).map(vehicle_id) {
+            desk.expect(&format!("addVehicle BNFM0001 P{id} SUV {id} 80"), &["SUCCESS:"]).await?;
+        }
+        anyhow::Ok(())
+    });
+    try_join_all(managers).await.map(drop)
 }
 
 pub async fn replica_reports(service: &Store<'_, impl Bed>) -> Result<Vec<ReplicaReport>> {

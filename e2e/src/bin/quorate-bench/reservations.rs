@@ -1,13 +1,9 @@
 //! The reservation service beside etcd's puts, and ring broadcast beside Multi-Paxos.
 
-use std::net::SocketAddr;
-
 use anyhow::{Result, ensure};
-use futures::future::try_join_all;
 use http::StatusCode;
 use quorate_e2e::bed::{Bed, LocalBed};
-use quorate_e2e::http1::Http1;
-use quorate_e2e::service::{Desk, KIND};
+use quorate_e2e::service::{Desk, KIND, desks, stock, vehicle_id};
 use quorate_e2e::store::Store;
 use quorate_harness::load::{Load, LoadError, Operation, Request};
 use serde_json::json;
@@ -35,16 +31,12 @@ struct Customer {
     booked: Option<String>,
 }
 
-fn vehicle(index: usize) -> String {
-    format!("MTL{index:06}")
-}
-
 impl Customer {
     async fn step(&mut self, index: usize) -> Result<()> {
         let Self { desk, id, day, .. } = self;
         let (is_booking, vehicle) = match self.booked.take() {
             Some(booked) => (false, booked),
-            None => (true, self.booked.insert(vehicle(index)).clone()),
+            None => (true, self.booked.insert(vehicle_id(index)).clone()),
         };
         let (route, body, due) = match (self.api, is_booking) {
             (Api::Soap, true) => {
@@ -78,34 +70,20 @@ impl Operation for Customer {
     }
 }
 
-async fn desks(front_ends: &[SocketAddr], count: usize) -> Result<Vec<Desk>> {
-    let connections = front_ends.iter().cycle().take(count).map(|it| Http1::connect(*it));
-    Ok(try_join_all(connections).await?.into_iter().map(Desk).collect())
-}
-
 /// Operations a second, for each API and then each number of clients.
 async fn on_service(vehicles: usize, effort: Effort) -> Result<Vec<f64>> {
     const MANAGERS: usize = 256;
     let trial = async |bed: &LocalBed| {
         let (service, roll) =
             Store::found_as(bed, KIND, json!({"clientSecurity": "Plaintext"})).await?;
-        let front_ends: Vec<_> = service.addresses().await?.into_values().collect();
-        let managers = desks(&front_ends, MANAGERS).await?.into_iter().enumerate();
-        try_join_all(managers.map(async |(first, mut desk)| {
-            for id in (first..vehicles).step_by(MANAGERS).map(vehicle) {
-                desk.expect(&format!("addVehicle MTLM0001 P{id} SUV {id} 80"), &["SUCCESS:"])
-                    .await?;
-            }
-            anyhow::Ok(())
-        }))
-        .await?;
+        stock(desks(&service, MANAGERS).await?, vehicles).await?;
         let (mut rates, mut numbers) = (Vec::new(), 0..);
         for (api, (clients, _)) in cases() {
             let customer = |(desk, n): (Desk, u32)| {
-                let (id, day) = (format!("MTLU{n:04}"), format!("{}-01-01", 2030 + n));
+                let (id, day) = (format!("BNFU{n:04}"), format!("{}-01-01", 2030 + n));
                 Customer { desk, api, id, day, booked: None }
             };
-            let customers = desks(&front_ends, clients).await?.into_iter().zip(&mut numbers);
+            let customers = desks(&service, clients).await?.into_iter().zip(&mut numbers);
             let load = Load { clients, connections: clients, keys: vehicles, value_bytes: 0 };
             let measured = load.repeat(customers.map(customer).collect(), effort.spell).await?;
             rates.push(measured.per_second());

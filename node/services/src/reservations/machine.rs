@@ -66,7 +66,13 @@ impl Reservations {
 
     fn adopt(&mut self, mut terms: Terms) {
         let fleet = std::mem::take(&mut terms.fleet);
-        let is_first = std::mem::replace(&mut self.books.terms, terms).offices.is_empty();
+        let earlier = std::mem::take(&mut self.books.terms.offices);
+        let is_first = earlier.is_empty();
+        // A resource that is deleted and applied again may leave one out, which would strand its bookings.
+        let omitted: Vec<_> =
+            earlier.into_iter().filter(|it| !terms.offices.contains(it)).collect();
+        terms.offices.extend(omitted);
+        self.books.terms = terms;
         for (id, vehicle) in fleet.into_iter().filter(|_| is_first) {
             if self.books.check_vehicle_id(&id).is_ok() {
                 self.books.vehicles.insert(id, vehicle);

@@ -312,6 +312,14 @@ fn new_terms_leave_bookings_balances_and_the_fleet_alone() {
 }
 
 #[test]
+fn an_office_outlives_terms_that_leave_it_out() {
+    let mut service = service(Pricing::Flat);
+    service.script("MTLU0001 reserve WPG1 1 3 => Reserved for 75, has 925");
+    service.adopt_terms(Terms { offices: vec!["MTL".into()], ..terms(Pricing::Flat) });
+    service.script("MTLU0001 cancel WPG1 => Cancelled for 75, has 1000");
+}
+
+#[test]
 fn an_office_that_is_not_three_letters_is_no_office() {
     let mut service = Reservations::default();
     let offices = ["A", "éé", "MTL"].map(String::from).into();
