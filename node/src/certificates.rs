@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use quorate_admin::tls::{Credentials, Token};
-use quorate_admin::{Certificates, Certified, Duty, Incarnation};
+use quorate_admin::{Certificates, Certified, Duty, Incarnation, Pass, PublicKey, Signer};
 use rcgen::KeyPair;
 use rustls::ServerConfig;
 use rustls::server::ParsedCertificate;
@@ -17,6 +17,7 @@ use crate::options::ClientSecurity;
 
 pub struct Certifier {
     pub public_key: String,
+    pub signing_key: PublicKey,
     /// From the token, so the admin port works before anything is certified.
     pub admin: TlsAcceptor,
     peer_ca: String,
@@ -28,6 +29,7 @@ pub struct Certifier {
 
 pub struct Current {
     pub covers: Certified,
+    pub pass: Option<Pass>,
     pub peer_acceptor: TlsAcceptor,
     pub peer_connector: TlsConnector,
     pub client_acceptor: TlsAcceptor,
@@ -42,6 +44,7 @@ impl Certifier {
     pub fn new(options: &Options, token: Credentials, key: String) -> Result<Self> {
         Ok(Self {
             public_key: KeyPair::from_pem(&key)?.public_key_pem(),
+            signing_key: Signer::derived_from(key.as_bytes()).public_key(),
             admin: acceptor(token.mutual_server_config()?),
             peer_ca: token.ca,
             key,
@@ -80,6 +83,7 @@ impl Certifier {
         for_clients.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
         Ok(Current {
             covers: certificates.covers.clone(),
+            pass: certificates.pass,
             peer_acceptor: acceptor(member.mutual_server_config()?),
             peer_connector: Arc::new(member.client_config()?).into(),
             client_acceptor: acceptor(for_clients),

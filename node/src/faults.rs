@@ -4,6 +4,7 @@ use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use quorate_admin::Fault;
+use quorate_protocols::pbft::Mischief;
 
 const DURATION_MAX: Duration = Duration::from_secs(24 * 3600);
 
@@ -36,7 +37,16 @@ impl Faults {
     }
 
     pub fn is_lying(&self) -> bool {
-        self.active().iter().any(|(fault, _)| *fault == Fault::Lie)
+        self.mischief() == Some(Mischief::Lie)
+    }
+
+    /// The one that was injected last.
+    pub fn mischief(&self) -> Option<Mischief> {
+        self.active().iter().rev().find_map(|(fault, _)| match fault {
+            Fault::Lie => Some(Mischief::Lie),
+            Fault::Equivocate => Some(Mischief::Equivocate),
+            _ => None,
+        })
     }
 
     pub fn is_cut_from(&self, peer: &str) -> bool {

@@ -20,7 +20,9 @@ use anyhow::Result;
 use quorate_api::KvApi;
 use quorate_protocols::broadcast::RingBroadcast;
 use quorate_protocols::paxos::Paxos;
+use quorate_protocols::pbft::{Mirror, Pbft};
 use quorate_protocols::sequenced::Sequenced;
+use quorate_replica::bft::{Gateways, Replicas};
 use quorate_replica::sequencing::{Executor, History, Sequencer};
 use quorate_services::kv::Store;
 use quorate_services::reservations::Reservations;
@@ -46,6 +48,11 @@ pub fn run(options: Options) -> Result<()> {
             (RoleName::Store, Protocol::RingBroadcast) => {
                 live::<RingBroadcast, Store, (), _>(options, KvApi::new).await
             }
+            (RoleName::Store, Protocol::Pbft) => anyhow::bail!("a store cannot use PBFT"),
+            (RoleName::Replica, Protocol::Pbft) => {
+                live::<Pbft, Store, Gateways, _>(options, drop).await
+            }
+            (RoleName::Gateway, _) => live::<Mirror, Store, Replicas, _>(options, KvApi::new).await,
             (RoleName::Sequencer, _) => {
                 live::<RingBroadcast, History, Sequencer, _>(options, drop).await
             }
@@ -65,7 +72,7 @@ fn runtime(role: RoleName) -> std::io::Result<tokio::runtime::Runtime> {
     const WORKERS_MAX: usize = 4;
     let workers =
         (std::thread::available_parallelism().map_or(1, NonZero::get) / 2).min(WORKERS_MAX);
-    let serves_clients = matches!(role, RoleName::Store | RoleName::Frontend);
+    let serves_clients = matches!(role, RoleName::Store | RoleName::Frontend | RoleName::Gateway);
     if workers < 2 || !serves_clients {
         tokio::runtime::Builder::new_current_thread().enable_all().build()
     } else {

@@ -8,6 +8,7 @@ use prometheus::{
 };
 use quorate_admin::Report;
 use quorate_api::Unavailable;
+use quorate_protocols::voting::Conduct;
 
 pub fn registry() -> Result<Registry> {
     Registry::new_custom(Some("quorate".into()), None)
@@ -95,6 +96,21 @@ impl Gauges {
     }
 
     /// With the `others`, in Prometheus' text format.
+    /// What a voter has seen of each replica, by name.
+    pub fn add_conduct<'a>(
+        &self,
+        replicas: impl Iterator<Item = (&'a String, &'a Conduct)>,
+    ) -> Result<()> {
+        let strikes = self.family("replica_strikes", "Wrong replies in a row", &["replica"])?;
+        let silences =
+            self.family("replica_silences", "Batches in a row with no reply", &["replica"])?;
+        for (name, conduct) in replicas {
+            strikes.with_label_values(&[name]).set(conduct.strikes.into());
+            silences.with_label_values(&[name]).set(conduct.silences as f64);
+        }
+        Ok(())
+    }
+
     pub fn render(self, others: Vec<MetricFamily>) -> Result<Vec<u8>> {
         let mut text = Vec::new();
         TextEncoder::new().encode(&[others, self.0.gather()].concat(), &mut text)?;

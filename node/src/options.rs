@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 pub struct Options {
     #[arg(long)]
     pub(crate) role: RoleName,
-    /// For a store
+    /// For a store, or PBFT for a replica of a BftCluster
     #[arg(long, default_value = "MultiPaxos")]
     pub(crate) protocol: Protocol,
     /// The cluster's id, in hexadecimal
@@ -52,17 +52,21 @@ pub(crate) enum RoleName {
     Detector,
     /// Orders the requests of a ReplicatedReservationService
     Sequencer,
-    /// Executes them
+    /// Executes them; with --protocol PBFT, a replica of a BftCluster
     Replica,
     /// Takes them from clients, and votes on the replies
     Frontend,
+    /// Serves the clients of a BftCluster
+    Gateway,
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 #[value(rename_all = "verbatim")]
 pub(crate) enum Protocol {
     MultiPaxos,
     RingBroadcast,
+    #[value(name = "PBFT")]
+    Pbft,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -73,6 +77,13 @@ pub(crate) enum ClientSecurity {
     Tls,
     #[value(name = "Plaintext")]
     Plaintext,
+}
+
+impl Options {
+    /// Whether it is in a BftCluster.
+    pub(crate) fn is_byzantine(&self) -> bool {
+        self.protocol == Protocol::Pbft || self.role == RoleName::Gateway
+    }
 }
 
 fn hexadecimal(text: &str) -> Result<String, std::num::ParseIntError> {

@@ -43,6 +43,7 @@ pub trait Role: Send + Sync + 'static {
             incarnation,
             phase,
             public_key: self.certifier().public_key.clone(),
+            signing_key: self.certifier().signing_key,
             certified: self.certifier().current().map(|current| current.covers.clone()),
             faults: self.faults().describe(),
         }

@@ -77,8 +77,8 @@ mod tests {
         let member = |n| Member {
             name: format!("m{n}"),
             incarnation: Incarnation(n),
-            address: String::new(),
             voter: true,
+            ..Member::default()
         };
         Membership::founding((0..size).map(member).collect())
     }
@@ -106,8 +106,10 @@ mod tests {
                 usage: Usage::default(),
                 sequencer: None,
                 deliveries: None,
+                witness: Default::default(),
             }),
             public_key: String::new(),
+            signing_key: Default::default(),
             certified: None,
             faults: vec![],
         };

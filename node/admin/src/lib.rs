@@ -6,6 +6,7 @@
 #[cfg(feature = "client")]
 mod client;
 mod digests;
+mod duty;
 mod fault;
 pub mod names;
 mod order;
@@ -17,17 +18,19 @@ pub mod tls;
 #[cfg(feature = "client")]
 pub use client::{AdminClient, AdminError};
 pub use digests::{Verdict, compare_digests, may_install};
+pub use duty::Duty;
 pub use fault::{Fault, UnknownFault};
 pub use order::{Certificates, Order};
 pub use quorate_protocols::{
-    Change, Incarnation, Member, Membership, Trust, detector, majority, mesh, voting,
+    Change, Incarnation, Member, Membership, Pass, PublicKey, Signer, Trust, detector, majority,
+    mesh, pbft, voting,
 };
 pub use quorate_services::{Digest, RULES_VERSION, Settings, Usage, reservations};
 pub use report::{
-    Certified, Exposure, Medium, MeshReport, Phase, ReplicaReport, Report, latest_membership,
-    membership_for,
+    Certified, Exposure, Medium, MeshReport, Phase, ReplicaReport, Report, Witness,
+    latest_membership, membership_for,
 };
-pub use sequencing::{Directive, Duty, FrontEndReport, SequencerReport};
+pub use sequencing::{Directive, FrontEndReport, SequencerReport};
 
 pub const REPORT_PATH: &str = "/v1/report";
 pub const ORDERS_PATH: &str = "/v1/orders";

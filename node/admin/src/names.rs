@@ -15,8 +15,7 @@ pub fn any_incarnation(cluster: &str, name: &str) -> String {
 
 /// It follows from the incarnation's public key, so that no member can claim another's.
 pub fn incarnation_of(public_key: &str) -> Incarnation {
-    let hash = blake3::hash(public_key.as_bytes());
-    Incarnation(u64::from_le_bytes(*hash.as_bytes().first_chunk().expect("a hash has 32 bytes")))
+    Incarnation::hashed_from(public_key)
 }
 
 /// Whichever process was given a token, on the admin port. The holder is a member's name, or that

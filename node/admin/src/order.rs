@@ -3,7 +3,9 @@
 use quorate_protocols::mesh::Roster;
 use serde::{Deserialize, Serialize};
 
-use crate::{Certified, Change, Directive, Fault, Incarnation, Membership, Settings};
+use crate::{
+    Certified, Change, Directive, Fault, Incarnation, Membership, Pass, Settings, Signer, Trust,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -13,7 +15,7 @@ pub enum Order {
     Found {
         founders: Membership,
     },
-    /// Start from the donor's snapshot, checked against the other members' digests.
+    /// Start from the donor's snapshot, checked against the other members' digests or its certificate.
     Transfer {
         donor: Incarnation,
         membership: Membership,
@@ -23,6 +25,8 @@ pub enum Order {
         version: u64,
         change: Change,
     },
+    /// For a gateway: the next membership, with the operator's seal.
+    Rekey(Membership),
     Configure(Settings),
     /// For the coordinator of the sequencers.
     Direct(Directive),
@@ -32,6 +36,19 @@ pub enum Order {
         fault: Fault,
         seconds: u64,
     },
+}
+
+impl Order {
+    /// The manager has no key. Its host adds the seal to a membership that needs one.
+    pub fn sealed_by(self, operator: &Signer) -> Self {
+        match self {
+            Self::Found { founders } if founders.trust == Trust::Byzantine => {
+                Self::Found { founders: founders.sealed_by(operator) }
+            }
+            Self::Rekey(next) => Self::Rekey(next.sealed_by(operator)),
+            order => order,
+        }
+    }
 }
 
 /// Certificates for the key of one incarnation, all as PEM.
@@ -45,5 +62,7 @@ pub struct Certificates {
     pub server: String,
     /// Signs the certificates of clients.
     pub client_ca: String,
+    /// For a gateway.
+    pub pass: Option<Pass>,
     pub covers: Certified,
 }

@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 
 use quorate_protocols::mesh::{Cut, LinkView, MemberView};
+use quorate_protocols::pbft::Equivocation;
 use quorate_protocols::sequenced::Counts;
+use quorate_protocols::voting::Conduct;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Digest, Duty, FrontEndReport, Incarnation, Membership, SequencerReport, Settings, Usage,
+    Digest, Duty, FrontEndReport, Incarnation, Membership, PublicKey, SequencerReport, Settings,
+    Trust, Usage,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,6 +21,8 @@ pub struct Report {
     pub phase: Phase,
     /// The incarnation's public key, as PEM, for the operator to certify.
     pub public_key: String,
+    /// The key that it signs with under PBFT.
+    pub signing_key: PublicKey,
     pub certified: Option<Certified>,
     /// The injected faults in force, as `quorate fault` spells them.
     pub faults: Vec<String>,
@@ -82,6 +87,19 @@ pub struct ReplicaReport {
     pub sequencer: Option<SequencerReport>,
     /// Of a replica behind a sequencer.
     pub deliveries: Option<Counts>,
+    pub witness: Witness,
+}
+
+/// What a member of a `BftCluster` has seen of the others.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Witness {
+    /// Of a gateway: how each replica that has a vote has voted.
+    pub conduct: BTreeMap<Incarnation, Conduct>,
+    /// Of a replica, which may have made them up. They count once their signatures are checked.
+    pub equivocations: Vec<Equivocation>,
+    /// Of a replica.
+    pub silent_gateways: Vec<String>,
 }
 
 /// Its size follows the trouble in the mesh, and not the mesh's own.
@@ -156,20 +174,31 @@ impl Report {
     }
 }
 
-/// The membership of the members with this duty. For replicas, which may lie, it is the sequencers'
-/// word.
+/// The membership of the members with this duty, from every seat and its report. Where replicas may
+/// lie, it is the word of another role, or of more replicas than can be lying.
 pub fn membership_for<'a>(
     duty: Option<Duty>,
-    reports: impl Iterator<Item = (Option<Duty>, &'a Report)>,
+    seats: impl Iterator<Item = (Option<Duty>, Option<&'a Report>)> + Clone,
 ) -> Option<&'a Membership> {
-    let source = if duty == Some(Duty::Replica) { Some(Duty::Sequencer) } else { duty };
-    let reports = reports.filter(|(of, _)| *of == source).map(|(_, report)| report);
-    if source == duty {
-        return latest_membership(reports);
+    let of = |duty| seats.clone().filter(move |(of, _)| *of == duty).map(|(_, report)| report);
+    let states_of = |duty| of(Some(duty)).filter_map(|report| report?.replica());
+    let latest = |membership: &&Membership| membership.version;
+    match duty {
+        Some(Duty::Replica) => states_of(Duty::Sequencer)
+            .filter_map(|state| state.sequencer.as_ref()?.replicas.as_ref())
+            .max_by_key(latest),
+        Some(Duty::BftReplica | Duty::Gateway) => {
+            let liars = Trust::Byzantine.liars_among(of(Some(Duty::BftReplica)).count());
+            let claims = || states_of(Duty::BftReplica).map(|state| &state.membership);
+            let vouched =
+                claims().filter(|claim| claims().filter(|it| it == claim).count() > liars);
+            states_of(Duty::Gateway)
+                .map(|state| &state.membership)
+                .chain(vouched)
+                .max_by_key(latest)
+        }
+        _ => latest_membership(of(duty).flatten()),
     }
-    let known =
-        reports.filter_map(|report| report.replica()?.sequencer.as_ref()?.replicas.as_ref());
-    known.max_by_key(|membership| membership.version)
 }
 
 /// Members report only committed memberships, so the highest version is the best knowledge.

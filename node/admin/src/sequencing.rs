@@ -8,14 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Change, Incarnation, Member, Membership, Settings};
 
-/// A role in such a service.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Duty {
-    Sequencer,
-    Replica,
-    FrontEnd,
-}
-
 /// What the manager has the sequencers put in the replicas' log. It never asks a replica, which may
 /// be lying. It is a stored format, encoded by position.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,16 +42,6 @@ pub struct FrontEndReport {
     pub patience_ms: u64,
     /// How each replica that has a vote has voted, by name.
     pub replicas: BTreeMap<String, (Incarnation, Conduct)>,
-}
-
-impl Duty {
-    pub const fn role(self) -> &'static str {
-        match self {
-            Self::Sequencer => "sequencer",
-            Self::Replica => "replica",
-            Self::FrontEnd => "frontend",
-        }
-    }
 }
 
 impl Directive {

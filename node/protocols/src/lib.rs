@@ -7,17 +7,23 @@ mod ballot;
 pub mod broadcast;
 pub mod consensus;
 pub mod detector;
+mod keys;
 mod membership;
 pub mod mesh;
 mod ordering;
 pub mod paxos;
+pub mod pbft;
 mod protocol;
 pub mod sequenced;
 mod sessions;
 pub mod voting;
 
 pub use ballot::Ballot;
+pub use keys::{Identity, Pass, PublicKey, Signature, Signed, Signer, Statement};
 pub use membership::{Change, ChangeError, Incarnation, Member, Membership, Trust, majority};
-pub use ordering::{Checkpoint, Event, LogGap, Ordering, Retention, Slot, Status, Value};
+pub use ordering::{
+    CHECKPOINTS_KEPT, Checkpoint, Event, LogGap, Ordering, Part, Retention, Slot, State, Status,
+    Value,
+};
 pub use protocol::{Copies, Effects, Protocol, TICK};
 pub use sessions::{Sessions, Stamp};

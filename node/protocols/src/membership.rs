@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::{PublicKey, Signature, Signer, Statement};
+
 pub const fn majority(of: usize) -> usize {
     of / 2 + 1
 }
@@ -13,7 +15,7 @@ pub const fn majority(of: usize) -> usize {
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Incarnation(pub u64);
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Member {
     pub name: String,
     pub incarnation: Incarnation,
@@ -21,6 +23,8 @@ pub struct Member {
     pub address: String,
     /// A member without a vote is a learner.
     pub voter: bool,
+    /// For what it signs.
+    pub key: PublicKey,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,6 +35,8 @@ pub struct Membership {
     pub size: usize,
     pub trust: Trust,
     pub members: Vec<Member>,
+    /// Where members may lie: the operator's key, and its signature on all the rest.
+    pub seal: Option<(PublicKey, Signature)>,
 }
 
 /// Whose word about the state is enough.
@@ -40,6 +46,8 @@ pub enum Trust {
     Majority,
     /// One member may lie, and something else orders the log.
     AnyTwo,
+    /// Fewer than a third may do anything, and they order their own log.
+    Byzantine,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,6 +58,7 @@ pub enum Change {
         name: String,
         incarnation: Incarnation,
         address: String,
+        key: PublicKey,
     },
     Promote(Incarnation),
     Revoke(Incarnation),
@@ -65,20 +74,64 @@ pub enum ChangeError {
     TooFewVoters(String),
 }
 
+impl Trust {
+    pub fn liars_among(self, size: usize) -> usize {
+        match self {
+            Self::Majority => 0,
+            Self::AnyTwo => 1,
+            Self::Byzantine => size.saturating_sub(1) / 3,
+        }
+    }
+}
+
+impl Statement for Membership {
+    const PURPOSE: &'static str = "membership";
+}
+
 impl Membership {
     pub fn founding(members: Vec<Member>) -> Self {
-        Self { version: 1, size: members.len(), trust: Trust::Majority, members }
+        Self { version: 1, size: members.len(), trust: Trust::Majority, members, seal: None }
     }
 
     pub fn trusting(self, trust: Trust) -> Self {
         Self { trust, ..self }
     }
 
-    /// How many voters must hold a state for it to be right, and so also the fewest that can serve.
+    pub fn sealed_by(mut self, operator: &Signer) -> Self {
+        self.seal = None;
+        Self { seal: Some((operator.public_key(), operator.sign(&self))), ..self }
+    }
+
+    pub fn operator(&self) -> Option<&PublicKey> {
+        self.seal.as_ref().map(|(operator, _)| operator)
+    }
+
+    /// Whether the operator of `trusted` has signed it.
+    pub fn is_sealed_like(&self, trusted: &Self) -> bool {
+        self.seal.is_some_and(|(operator, signature)| {
+            trusted.operator() == Some(&operator)
+                && operator.verifies(&Self { seal: None, ..self.clone() }, &signature)
+        })
+    }
+
+    pub fn liars_max(&self) -> usize {
+        self.trust.liars_among(self.size)
+    }
+
+    /// How many voters must hold a state for it to be right.
     pub fn vouchers_needed(&self) -> usize {
         match self.trust {
             Trust::Majority => majority(self.size),
-            Trust::AnyTwo => 2,
+            Trust::AnyTwo | Trust::Byzantine => self.liars_max() + 1,
+        }
+    }
+
+    /// The fewest voters of the full size that can serve.
+    pub fn quorum(&self) -> usize {
+        match self.trust {
+            Trust::Majority | Trust::AnyTwo => self.vouchers_needed(),
+            // Any two share an honest member.
+            Trust::Byzantine => majority(self.size + self.liars_max()),
         }
     }
 
@@ -115,27 +168,34 @@ impl Membership {
     }
 
     pub fn after(&self, change: &Change) -> Result<Self, ChangeError> {
-        let mut next = Self { version: self.version + 1, ..self.clone() };
+        let mut next = Self { version: self.version + 1, seal: None, ..self.clone() };
         let index_of = |wanted: Incarnation| {
             self.incarnations().position(|at| at == wanted).ok_or(ChangeError::NotMember(wanted))
         };
         match change.clone() {
-            Change::Admit { name, incarnation, address } => {
+            Change::Admit { name, incarnation, address, key } => {
                 if self.named(&name).or(self.get(incarnation)).is_some() {
                     return Err(ChangeError::AlreadyMember(name));
                 }
-                next.members.push(Member { name, incarnation, address, voter: false });
+                next.members.push(Member { name, incarnation, address, voter: false, key });
                 next.members.sort_by(|a, b| a.name.cmp(&b.name));
             }
             Change::Promote(incarnation) => next.members[index_of(incarnation)?].voter = true,
             Change::Revoke(incarnation) => {
                 let revoked = next.members.remove(index_of(incarnation)?);
-                if next.voters().count() < self.vouchers_needed() {
+                if next.voters().count() < self.quorum() {
                     return Err(ChangeError::TooFewVoters(revoked.name));
                 }
             }
         }
         Ok(next)
+    }
+}
+
+impl Incarnation {
+    pub fn hashed_from(text: &str) -> Self {
+        let hash = blake3::hash(text.as_bytes());
+        Self(u64::from_le_bytes(*hash.as_bytes().first_chunk().expect("a hash has 32 bytes")))
     }
 }
 
@@ -181,16 +241,20 @@ mod tests {
         let member = |n| Member {
             name: format!("m{n}"),
             incarnation: Incarnation(n),
-            address: String::new(),
             voter: true,
+            ..Member::default()
         };
         Membership::founding((1..=size).map(member).collect())
     }
 
     #[test]
     fn learners_do_not_count_towards_a_quorum() {
-        let admit =
-            Change::Admit { name: "m9".into(), incarnation: Incarnation(9), address: "".into() };
+        let admit = Change::Admit {
+            name: "m9".into(),
+            incarnation: Incarnation(9),
+            address: "".into(),
+            key: Default::default(),
+        };
         let membership = of_size(3).after(&admit).unwrap();
         assert!(!membership.is_quorum(|id| id.0 == 1 || id.0 == 9));
         assert_eq!(membership.reached_by_quorum(|id| id.0 * 10), 20);

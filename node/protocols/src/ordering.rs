@@ -3,17 +3,21 @@
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::{Ballot, Effects, Incarnation, Membership, Protocol};
+use crate::pbft::Certificate;
+use crate::{Ballot, Effects, Identity, Incarnation, Membership, Protocol};
 
 /// A position in the log. The first value has slot 1.
 pub type Slot = u64;
 
-pub trait Ordering: Protocol<Event = Event> {
-    /// Whether requests come from front ends rather than members, and are free of duplicates by the
-    /// time that they are committed.
-    const IS_RELAYED: bool = false;
+/// Of the states at [`Event::Checkpoint`], only the last so many can become stable.
+pub const CHECKPOINTS_KEPT: usize = 4;
 
-    fn start(me: Incarnation, checkpoint: Checkpoint, retention: Retention) -> Self;
+pub trait Ordering: Protocol<Event = Event> {
+    fn start(me: &Identity, checkpoint: Checkpoint, retention: Retention) -> Self;
+
+    fn part(&self) -> Part {
+        Part::Peer
+    }
 
     /// Takes back the stored records, in order, before any other input.
     fn replay(&mut self, record: Self::Record, out: &mut Effects<Self>) -> Result<(), LogGap>;
@@ -25,11 +29,15 @@ pub trait Ordering: Protocol<Event = Event> {
     /// Asks for an [`Event::ReadBarrier`] with this `id`. It too can be lost.
     fn request_read_barrier(&mut self, id: u128, out: &mut Effects<Self>);
 
+    /// Told of the state after each slot, and of the one that it starts from or installs.
+    fn applied(&mut self, _: State, _: &mut Effects<Self>) {}
+
     /// The position just after the last [`Event::Committed`].
     fn checkpoint(&self) -> Checkpoint;
 
-    /// Stores again all that a snapshot at [`Self::checkpoint`] does not hold, so that older
-    /// records can be deleted once that snapshot is on disk.
+    /// Stores again all that a snapshot does not hold, so that older records can be deleted once
+    /// it is on disk. It is at the last [`Event::Stable`] for [`Part::Guarded`], and otherwise at
+    /// [`Self::checkpoint`].
     fn restate(&self, out: &mut Effects<Self>);
 
     /// Skips ahead to a snapshot that is already on disk.
@@ -44,6 +52,26 @@ pub trait Ordering: Protocol<Event = Event> {
     fn nominate(&mut self, successor: Incarnation, out: &mut Effects<Self>);
 
     fn status(&self) -> Status;
+}
+
+/// Where a member stands between the clients and the log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    /// It takes clients' requests, and orders them with its peers.
+    Peer,
+    /// Requests come from front ends, and are free of duplicates by the time they are committed.
+    Relayed,
+    /// It orders gateways' requests, and nobody takes its word alone.
+    Guarded,
+    /// It takes clients' requests, and follows those that order them. It is no member.
+    Gateway,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct State {
+    pub slot: Slot,
+    pub digest: [u8; 32],
+    pub bytes: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -81,6 +109,12 @@ pub enum Event {
     NewLeader,
     /// The log that this member lacks is gone. It needs a snapshot, which `donor` can give.
     SnapshotNeeded { donor: Incarnation },
+    /// The present state is to be kept, in case it becomes stable.
+    Checkpoint,
+    /// A quorum has signed for one of those states.
+    Stable(Certificate),
+    /// Enough others agree on another state at this slot.
+    Diverged(Slot),
 }
 
 /// The protocol's part of a snapshot.
@@ -90,6 +124,14 @@ pub struct Checkpoint {
     pub membership: Membership,
     /// At least the ballot in which `slot` was committed. Members differ in it.
     pub ballot: Ballot,
+    /// Where members may lie. They differ in its signers.
+    pub certificate: Option<Certificate>,
+}
+
+impl Checkpoint {
+    pub fn new(slot: Slot, membership: Membership) -> Self {
+        Self { slot, membership, ballot: Ballot::default(), certificate: None }
+    }
 }
 
 /// How much of the committed log stays in memory for members that are behind.

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Ballot, Checkpoint, Copies, Effects, Event, Incarnation, LogGap, Membership, Ordering,
+    Checkpoint, Copies, Effects, Event, Identity, Incarnation, LogGap, Membership, Ordering, Part,
     Protocol, Retention, Slot, Status, Value,
 };
 
@@ -243,11 +243,13 @@ impl Protocol for Sequenced {
 }
 
 impl Ordering for Sequenced {
-    const IS_RELAYED: bool = true;
+    fn part(&self) -> Part {
+        Part::Relayed
+    }
 
-    fn start(me: Incarnation, checkpoint: Checkpoint, _: Retention) -> Self {
+    fn start(me: &Identity, checkpoint: Checkpoint, _: Retention) -> Self {
         Self {
-            me,
+            me: me.incarnation,
             applied: checkpoint.slot,
             membership: checkpoint.membership,
             held_back: BTreeMap::new(),
@@ -278,11 +280,7 @@ impl Ordering for Sequenced {
     fn request_read_barrier(&mut self, _: u128, _: &mut Out) {}
 
     fn checkpoint(&self) -> Checkpoint {
-        Checkpoint {
-            slot: self.applied,
-            membership: self.membership.clone(),
-            ballot: Ballot::default(),
-        }
+        Checkpoint::new(self.applied, self.membership.clone())
     }
 
     fn restate(&self, _: &mut Out) {}

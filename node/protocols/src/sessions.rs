@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Incarnation, Membership};
+use crate::{Incarnation, Membership, Trust};
 
 /// Names one proposal of one member.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,7 +31,7 @@ struct Session {
 impl Sessions {
     /// True once for each proposal. One that its origin has given up on may never get its turn.
     pub fn is_first_time(&mut self, stamp: Stamp, membership: &Membership) -> bool {
-        membership.get(stamp.origin).is_some() && self.admit(stamp)
+        may_propose(stamp.origin, membership) && self.admit(stamp)
     }
 
     /// The same for an origin that need not be a member.
@@ -48,13 +48,23 @@ impl Sessions {
         session.done.insert(stamp.serial)
     }
 
+    pub fn boot_of(&self, origin: Incarnation) -> u64 {
+        self.0.get(&origin).map_or(0, |session| session.boot)
+    }
+
     pub fn forget(&mut self, origin: Incarnation) {
         self.0.remove(&origin);
     }
 
     pub fn keep_only(&mut self, membership: &Membership) {
-        self.0.retain(|origin, _| membership.get(*origin).is_some());
+        self.0.retain(|origin, _| may_propose(*origin, membership));
     }
+}
+
+/// Under PBFT the origins are the gateways' seats, which the protocol has checked. They are never
+/// forgotten, or a liar could have an old request run again.
+fn may_propose(origin: Incarnation, membership: &Membership) -> bool {
+    membership.trust == Trust::Byzantine || membership.get(origin).is_some()
 }
 
 #[cfg(test)]
@@ -66,7 +76,7 @@ mod tests {
     fn a_proposal_runs_once_in_any_order_and_never_after_it_was_given_up() {
         let origin = Incarnation(1);
         let member =
-            Member { name: "a".into(), incarnation: origin, address: "".into(), voter: true };
+            Member { name: "a".into(), incarnation: origin, voter: true, ..Member::default() };
         let membership = Membership::founding(vec![member]);
         let mut sessions = Sessions::default();
         let mut runs = |origin, boot, serial, floor| {

@@ -3,13 +3,15 @@
 
 use std::io::{Read, Write};
 
-use quorate_protocols::{Ballot, Checkpoint, Membership, Sessions, Slot};
+use quorate_protocols::{Checkpoint, Membership, Sessions, Slot};
 use quorate_services::{Digest, StateMachine};
 use serde::{Deserialize, Serialize};
 
 use crate::encode;
 use crate::storage::StorageError;
 use crate::storage::frames::{FrameReader, FrameWriter};
+
+const SLACK_BYTES: u64 = 1 << 20;
 
 #[derive(Clone)]
 pub struct Image<S> {
@@ -26,6 +28,24 @@ pub struct ImageHeader {
     pub digest: Digest,
 }
 
+impl ImageHeader {
+    /// Under PBFT: the size of the state, if a quorum has certified it. The donor names the signers,
+    /// but only with the operator's seal, and cannot go back to keys that `known` has replaced.
+    pub fn certified_bytes<S: StateMachine>(&self, known: &Membership) -> Option<u64> {
+        let Checkpoint { slot, membership, certificate, .. } = &self.checkpoint;
+        if membership.version < known.version || !membership.is_sealed_like(known) {
+            return None;
+        }
+        let Some(certificate) = certificate else {
+            let genesis = Image::<S>::genesis(membership.clone());
+            return (membership.version == 1 && self.digest == genesis.digest()).then_some(0);
+        };
+        let claim = certificate.claim;
+        ((claim.slot, claim.state) == (*slot, self.digest.0) && certificate.is_valid_in(membership))
+            .then_some(claim.bytes)
+    }
+}
+
 pub(crate) fn digest_of(
     slot: Slot,
     membership: &Membership,
@@ -39,7 +59,7 @@ pub(crate) fn digest_of(
 impl<S: StateMachine> Image<S> {
     /// The state that every founder starts from.
     pub fn genesis(membership: Membership) -> Self {
-        let checkpoint = Checkpoint { slot: 0, membership, ballot: Ballot::default() };
+        let checkpoint = Checkpoint::new(0, membership);
         Self { checkpoint, sessions: Sessions::default(), machine: S::default() }
     }
 
@@ -58,14 +78,21 @@ impl<S: StateMachine> Image<S> {
         Ok(frames.finish()?)
     }
 
-    /// `approve` sees the header before the rest is read.
+    /// `approve` sees the header before the rest is read, and may give the size of the state. A
+    /// donor that sends far more than that is lying.
     pub fn read<E: From<StorageError>>(
         from: impl Read,
-        approve: impl FnOnce(&ImageHeader) -> Result<(), E>,
+        approve: impl FnOnce(&ImageHeader) -> Result<Option<u64>, E>,
     ) -> Result<Self, E> {
         let mut frames = FrameReader::new(from, "the snapshot");
         let header: ImageHeader = frames.read_record()?;
-        approve(&header)?;
+        let mut room = approve(&header)?.map_or(u64::MAX, |bytes| 2 * bytes + SLACK_BYTES);
+        let frames = frames.map(|frame| {
+            let frame = frame?;
+            let too_long = || StorageError::Damaged("the snapshot is larger than its state".into());
+            room = room.checked_sub(frame.len() as u64).ok_or_else(too_long)?;
+            Ok::<_, StorageError>(frame)
+        });
         let mut failure = None;
         let machine =
             S::restore(frames.map_while(|frame| frame.map_err(|e| failure = Some(e)).ok()));

@@ -4,10 +4,13 @@
 //! A request flows one way: [`Replica`] batches it, the [`driver`] runs the protocol on it, the
 //! [`storage`] logs it, the state machine applies it, and the reply comes out in the [`Outbox`].
 
+pub mod bft;
+mod checkpoints;
 mod digests;
 mod driver;
 mod heartbeats;
 mod image;
+mod liaison;
 mod outbox;
 mod reads;
 mod relayed;
@@ -15,8 +18,10 @@ mod replica;
 pub mod sequencing;
 pub mod storage;
 mod submissions;
+mod timekeeping;
 
 pub use image::{Image, ImageHeader};
+pub use liaison::{Contact, Liaison, Partner};
 pub use outbox::{Envelope, Outbox, Refusal};
 pub use replica::{Limits, Replica};
 

@@ -21,7 +21,7 @@ const FULL_IN_FLIGHT_MAX: usize = 8;
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Entry<Command> {
     Batch(Stamp, Vec<Command>),
-    Configure(Settings),
+    Configure(Stamp, Settings),
 }
 
 pub(crate) struct Submissions<W> {
@@ -113,8 +113,7 @@ impl<W> Submissions<W> {
 
     /// Who waits for each command of the batch with this stamp, if it is ours.
     pub fn complete(&mut self, stamp: Stamp) -> Vec<Option<W>> {
-        let is_ours = (stamp.origin, stamp.boot) == (self.origin, self.boot);
-        if is_ours { self.finish(stamp.serial) } else { Vec::new() }
+        if self.is_ours(stamp) { self.finish(stamp.serial) } else { Vec::new() }
     }
 
     pub fn finish(&mut self, serial: u64) -> Vec<Option<W>> {
@@ -131,6 +130,31 @@ impl<W> Submissions<W> {
         expired
     }
 
+    pub fn origin(&self) -> Incarnation {
+        self.origin
+    }
+
+    pub fn is_ours(&self, stamp: Stamp) -> bool {
+        (stamp.origin, stamp.boot) == (self.origin, self.boot)
+    }
+
+    /// For an origin with no disk to count its boots on. Until its first batch, it counts on from
+    /// the last boot in the log, with a random low half in case a predecessor has done the same.
+    /// False if another process has since taken over.
+    pub fn boot_after(&mut self, last_boot: u64, random: u32) -> bool {
+        if self.next_serial == 0 {
+            self.boot = (((last_boot >> 32) + 1) << 32) | u64::from(random);
+        }
+        self.boot >= last_boot
+    }
+
+    pub fn next_stamp(&mut self) -> Stamp {
+        let serial = self.next_serial;
+        self.next_serial += 1;
+        let floor = self.in_flight.keys().next().copied().unwrap_or(serial);
+        Stamp { origin: self.origin, boot: self.boot, serial, floor }
+    }
+
     fn form_batch(&mut self) {
         let (mut commands, mut waiters, mut bytes, mut deadline) = (vec![], vec![], 0, 0);
         while bytes < BATCH_BYTES_MAX
@@ -142,13 +166,10 @@ impl<W> Submissions<W> {
             waiters.push(waiting.waiter);
         }
         self.waiting_bytes -= bytes;
-        let serial = self.next_serial;
-        self.next_serial += 1;
-        let floor = self.in_flight.keys().next().copied().unwrap_or(serial);
-        let stamp = Stamp { origin: self.origin, boot: self.boot, serial, floor };
+        let stamp = self.next_stamp();
         let buffer = Vec::with_capacity(bytes + 3 * commands.len() + 48);
         let data = encode(&Entry::Batch(stamp, commands), buffer).into();
         let batch = Batch { data, waiters, deadline, retry_at: 0, retry_wait: self.retry_ticks };
-        self.in_flight.insert(serial, batch);
+        self.in_flight.insert(stamp.serial, batch);
     }
 }

@@ -10,11 +10,9 @@ use quorate_admin::{Directive, Duty, RULES_VERSION};
 use quorate_protocols::broadcast::RingBroadcast;
 use quorate_protocols::sequenced::Sequenced;
 use quorate_protocols::{Incarnation, Member, Membership, Ordering, Retention, Trust};
-use quorate_replica::sequencing::{
-    Contact, Executor, FrontEnd, History, Liaison, Partner, Sequencer,
-};
+use quorate_replica::sequencing::{Executor, FrontEnd, History, Sequencer};
 use quorate_replica::storage::LogTask;
-use quorate_replica::{Image, Limits, Replica};
+use quorate_replica::{Contact, Image, Liaison, Limits, Partner, Replica};
 use quorate_services::reservations::{
     Action, Answer, Command, Date, Money, Operation, Outcome, Request, Reservations, Terms,
 };
@@ -58,8 +56,8 @@ fn members(ids: Range<u64>) -> Vec<Member> {
     let member = |id: u64| Member {
         name: id.to_string(),
         incarnation: Incarnation(id),
-        address: "".into(),
         voter: true,
+        ..Member::default()
     };
     ids.map(member).collect()
 }
@@ -70,7 +68,12 @@ impl<P: Ordering, S: StateMachine, L: Liaison<P, S>> Host<P, S, L> {
         let start = |id| {
             let image = Image::genesis(Membership::founding(members(ids.clone())).trusting(trust));
             let limits = Limits { retention, ..Limits::default() };
-            let mut replica = Replica::start(Incarnation(id), 1, image, limits);
+            let mut replica = Replica::start(
+                &quorate_protocols::Identity::new(Incarnation(id), &[]),
+                1,
+                image,
+                limits,
+            );
             let mut liaison = L::start(&replica);
             for other in (SEQUENCERS.start..FRONT_ENDS.end).filter(|other| !ids.contains(other)) {
                 liaison.contact(&mut replica, &partner(other), Contact::Opened).unwrap();
@@ -94,7 +97,7 @@ impl<P: Ordering, S: StateMachine, L: Liaison<P, S>> Host<P, S, L> {
             liaison.tick(replica);
         }
         replica.flush().unwrap();
-        liaison.flush(replica, is_lying).unwrap();
+        liaison.flush(replica, is_lying.then_some(quorate_protocols::pbft::Mischief::Lie)).unwrap();
         for task in std::mem::take(&mut replica.outbox.log) {
             if let LogTask::Append(append) = task {
                 replica.synced(append.number);
@@ -174,7 +177,7 @@ impl World {
                 self.sequencers[(id - SEQUENCERS.start) as usize].step(mail, is_tick, false)
             }
             Duty::Replica => self.step_replica(id, mail, is_tick),
-            Duty::FrontEnd => self.step_front_end(id, mail, is_tick),
+            _ => self.step_front_end(id, mail, is_tick),
         };
         for (to, bytes) in sent {
             let (copies, delay_max) = match self.rng.u8(..20) {

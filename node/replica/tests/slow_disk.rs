@@ -20,11 +20,18 @@ impl Trio {
         let founder = |n| Member {
             name: format!("m{n}"),
             incarnation: Incarnation(n),
-            address: "".into(),
             voter: true,
+            ..Member::default()
         };
         let genesis = || Image::genesis(Membership::founding((0..3).map(founder).collect()));
-        let start = |n| Replica::start(Incarnation(n), 1, genesis(), Limits::default());
+        let start = |n| {
+            Replica::start(
+                &quorate_protocols::Identity::new(Incarnation(n), &[]),
+                1,
+                genesis(),
+                Limits::default(),
+            )
+        };
         let mut trio =
             Self { replicas: (0..3).map(start).collect(), is_hung: false, unsynced: None };
         trio.replicas[0].tick();

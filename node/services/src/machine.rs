@@ -55,6 +55,11 @@ pub trait StateMachine: Clone + Default + Send + 'static {
         leads_in: Option<u64>,
     ) -> Vec<Bytes>;
 
+    /// Whether it is one of those commands, and tells the time.
+    fn tells_time(_command: &[u8]) -> bool {
+        false
+    }
+
     fn usage(&self) -> Usage;
 
     /// Covers the whole state. It is kept up to date as commands run, and taken after every batch.

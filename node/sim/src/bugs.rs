@@ -1,10 +1,17 @@
 //! Bugs to plant, to show that the simulator would catch them. Each is made from outside, by
 //! changing what the real code is told or what becomes of its output, so none of them ships.
 
-use quorate_protocols::Ballot;
+use std::time::Duration;
+
 use quorate_protocols::consensus::{Message, Record};
+use quorate_protocols::{Ballot, pbft};
 use quorate_replica::Envelope;
 use quorate_replica::storage::LogTask;
+
+use crate::Protocol;
+use crate::protocols::Simulated;
+use crate::traitors::{opened, sealed};
+use crate::world::World;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Bug {
@@ -16,7 +23,7 @@ pub enum Bug {
     IgnoreAcceptedBallots,
     /// Promises are not written to the log
     ForgetPromises,
-    /// Whoever believes that it leads answers reads from its own state
+    /// A gateway, or whoever believes that it leads, answers reads from its own state
     ReadWithoutQuorum,
     /// New files are relied on without a sync of their folder
     SkipFolderSync,
@@ -26,10 +33,29 @@ pub enum Bug {
     WatchGoesBack,
     /// Members count time a tenth too fast
     FastClock,
+    /// PBFT's quorums are one too small
+    SmallQuorum,
+    /// A view change leaves out what its sender has prepared
+    DropPrepared,
+    /// A gateway needs one match too few
+    TrustOneReplica,
+    /// A snapshot is installed whatever its certificate says
+    TrustAnySnapshot,
 }
 
 impl Bug {
-    pub(crate) fn on_message(self, bytes: &mut Vec<u8>) {
+    pub fn applies_to(self, protocol: Protocol) -> bool {
+        match self {
+            Self::AcknowledgeBeforeSync | Self::ReadWithoutQuorum => true,
+            Self::SmallQuorum
+            | Self::DropPrepared
+            | Self::TrustOneReplica
+            | Self::TrustAnySnapshot => protocol == Protocol::Pbft,
+            _ => protocol != Protocol::Pbft,
+        }
+    }
+
+    fn on_promise(self, bytes: &mut Vec<u8>) {
         let Ok(Envelope::Message(Message::<()>::Promise { ballot, first, mut accepted })) =
             postcard::from_bytes(bytes)
         else {
@@ -61,6 +87,32 @@ impl Bug {
             _ => {}
         }
         None
+    }
+}
+
+impl<P: Simulated> World<P> {
+    pub fn plant_bug(&mut self, from: usize, to: usize, bytes: &mut Vec<u8>) {
+        use pbft::Message::{Commit, Executed, PrePrepare, Prepare, ViewChange};
+        let Some(bug) = self.bug else { return };
+        if !P::IS_BYZANTINE {
+            return bug.on_promise(bytes);
+        }
+        // One vote too few is needed if another voter is taken to agree with whoever speaks first.
+        let phantom = self.machines[(to + 1) % self.size].incarnation;
+        match (bug, opened(bytes)) {
+            (Bug::SmallQuorum, Some(PrePrepare(_) | Prepare(_) | Commit(_))) => {
+                self.deliver(phantom, to, bytes.clone(), Duration::ZERO)
+            }
+            (Bug::TrustOneReplica, Some(Executed(_))) if to >= self.size => {
+                self.deliver(phantom, to, bytes.clone(), Duration::ZERO)
+            }
+            (Bug::DropPrepared, Some(ViewChange(mut signed))) => {
+                let Some(process) = &self.machines[from].process else { return };
+                signed.statement.slots.clear();
+                *bytes = sealed(&ViewChange(process.identity.sign(signed.statement)));
+            }
+            _ => {}
+        }
     }
 }
 

@@ -6,9 +6,10 @@ use std::fmt;
 use quorate_admin::{Digest, Incarnation, Membership, Phase};
 use quorate_harness::history::kv::{self as calls, Request};
 use quorate_harness::history::{Call, Reply};
-use quorate_protocols::{Ordering, Slot};
+use quorate_protocols::Slot;
 use quorate_services::StateMachine;
 
+use crate::protocols::Simulated;
 use crate::world::World;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -66,7 +67,7 @@ impl fmt::Display for Tally {
     }
 }
 
-impl<P: Ordering> World<P> {
+impl<P: Simulated> World<P> {
     /// Covers the slots after `before`.
     pub fn check_agreement(&mut self, seat: usize, before: Slot) {
         let (checks, machine) = (&mut self.checks, &mut self.machines[seat]);
@@ -109,7 +110,7 @@ impl<P: Ordering> World<P> {
     }
 
     pub fn check_durability(&mut self) -> Result<(), Failure> {
-        for machine in &mut self.machines {
+        for machine in &mut self.machines[..self.seats] {
             let member = machine.name.clone();
             let store = machine.replica().expect("the cluster is Ready").machine();
             let is_held = |key: &str| {

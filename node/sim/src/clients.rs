@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use quorate_harness::history::kv::{self as calls, Request};
 use quorate_harness::history::{self, Call, Operation, Outcome, Value};
-use quorate_protocols::Ordering;
+use quorate_protocols::pbft::CHUNK_BYTES_MAX;
 use quorate_replica::Refusal;
 use quorate_services::kv;
 
 use crate::Bug;
 use crate::checks::Failure;
+use crate::protocols::Simulated;
 use crate::world::World;
 
 const CLIENTS: u32 = 5;
@@ -33,6 +34,7 @@ pub struct Clients {
     history: Vec<Option<Operation>>,
     pub completed: u64,
     pub are_stopped: bool,
+    pub only_seat: Option<usize>,
     finished: u32,
 }
 
@@ -74,9 +76,27 @@ impl Clients {
     }
 }
 
-impl<P: Ordering> World<P> {
+impl<P: Simulated> World<P> {
     pub fn start_clients(&mut self) {
         (0..CLIENTS).for_each(|client| self.step_client(client, None));
+        if P::IS_BYZANTINE {
+            self.put_in_chunks();
+        }
+    }
+
+    fn put_in_chunks(&mut self) {
+        let (seat, value) = (self.client_seat(), vec![self.rng.u8(..); 2 * CHUNK_BYTES_MAX].into());
+        let put = kv::Command::Put(kv::pb::PutRequest {
+            key: "large".into(),
+            value,
+            ..Default::default()
+        });
+        self.later_on(seat, Duration::ZERO, move |world| {
+            world.turn(seat, |gateway| gateway.submit(put.encode(), Ticket::Nobody))
+        });
+        if self.is_stormy {
+            self.after(Duration::from_secs(9), Self::put_in_chunks);
+        }
     }
 
     fn step_client(&mut self, client: u32, mut awaited: Option<usize>) {
@@ -85,7 +105,7 @@ impl<P: Ordering> World<P> {
                 self.clients.finished += 1;
                 return;
             }
-            let seat = self.any_seat();
+            let seat = self.client_seat();
             awaited = self.machines[seat].replica().is_some().then(|| self.invoke(client, seat));
         }
         let pause = self.millis(1..=60);
@@ -115,7 +135,8 @@ impl<P: Ordering> World<P> {
         let (invoked, outcome) = (self.now, Outcome::Unknown);
         self.clients.history.push(Some(Operation { client, key, call, invoked, outcome }));
         self.later_on(seat, Duration::ZERO, move |world| {
-            let trusts_itself = world.bug == Some(Bug::ReadWithoutQuorum) && world.leads(seat);
+            let trusts_itself =
+                world.bug == Some(Bug::ReadWithoutQuorum) && (P::IS_BYZANTINE || world.leads(seat));
             match request {
                 Request::Read(query) if trusts_itself => {
                     world.try_turn(seat, |replica| replica.read_locally(query.into(), ticket))

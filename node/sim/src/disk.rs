@@ -47,6 +47,19 @@ impl Contents {
 }
 
 impl SimDisk {
+    /// Another disk with what a process would now read from this one.
+    pub fn copy(&self) -> Self {
+        let copy = |(name, inode): (&String, &Inode)| {
+            let cached = inode.borrow().cached.clone();
+            (
+                name.clone(),
+                Rc::new(Contents { durable: cached.clone(), cached, unsynced: vec![] }.into()),
+            )
+        };
+        let names = self.0.borrow().names.iter().map(copy).collect();
+        Self(Rc::new(Folder { names, ..Folder::default() }.into()))
+    }
+
     pub fn fail_after(&self, changes: u32) {
         self.0.borrow_mut().fuse = Some(changes);
     }

@@ -4,13 +4,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use quorate_protocols::Ordering;
 use quorate_replica::Refusal;
 use quorate_services::StateMachine;
 use quorate_services::kv::{Command, Query, Reply, Response, pb};
 
 use crate::checks::Failure;
 use crate::clients::Ticket;
+use crate::protocols::Simulated;
 use crate::world::World;
 
 const SECONDS: i64 = 4;
@@ -28,7 +28,7 @@ fn key_of(lease: i64) -> String {
     format!("lease/{lease}")
 }
 
-impl<P: Ordering> World<P> {
+impl<P: Simulated> World<P> {
     pub fn hold_leases(&mut self) {
         if self.clients.are_stopped {
             return;
@@ -41,7 +41,7 @@ impl<P: Ordering> World<P> {
             false => Command::Renew(pb::Renewals { leases: vec![id] }),
         };
         let put = pb::PutRequest { key: key_of(id).into(), lease: id, ..Default::default() };
-        let (seat, ticket) = (self.any_seat(), Ticket::Lease(id, self.now));
+        let (seat, ticket) = (self.client_seat(), Ticket::Lease(id, self.now));
         self.later_on(seat, Duration::ZERO, move |world| {
             world.turn(seat, |replica| {
                 replica.submit(command.encode(), ticket);

@@ -2,7 +2,8 @@
 //! fake clock, network and disk, so a seed replays a run exactly.
 //!
 //! A run is a storm of faults under client load, then calm, in which the cluster must heal, and
-//! last a divergence that only the manager can find.
+//! last a divergence that only the manager can find. Under PBFT, up to f replicas turn traitor in
+//! the storm, and service must resume in the calm while they still are.
 
 mod bugs;
 mod checks;
@@ -13,8 +14,10 @@ mod machine;
 mod management;
 pub mod mesh;
 mod network;
+mod protocols;
 mod snapshots;
 mod storm;
+mod traitors;
 mod watchers;
 mod world;
 
@@ -28,17 +31,20 @@ pub use checks::{Failure, Tally};
 pub use disk::SimDisk;
 use quorate_protocols::broadcast::RingBroadcast;
 use quorate_protocols::paxos::Paxos;
+pub use traitors::Treason;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Protocol {
     MultiPaxos,
     RingBroadcast,
+    Pbft,
 }
 
 pub fn simulate(protocol: Protocol, seed: u64, bug: Option<Bug>) -> Result<Tally, Failure> {
     match protocol {
         Protocol::MultiPaxos => world::World::<Paxos>::new(seed, bug).run(),
         Protocol::RingBroadcast => world::World::<RingBroadcast>::new(seed, bug).run(),
+        Protocol::Pbft => world::World::<protocols::Bft>::new(seed, bug).run(),
     }
 }
 

@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use quorate_admin::{Incarnation, Phase};
-use quorate_protocols::{Ordering, TICK};
+use quorate_admin::{Duty, Incarnation, Pass, Phase};
+use quorate_protocols::{Identity, TICK};
 use quorate_replica::storage::{Log, LogTask, Owner, StorageError, verify};
 use quorate_replica::{Outbox, Replica};
 use quorate_services::kv::Store;
 use quorate_services::{Damage, ScrubDepth, StateMachine};
 
 use crate::clients::Ticket;
+use crate::protocols::Simulated;
 use crate::world::World;
 use crate::{Bug, SimDisk};
 
@@ -17,8 +18,9 @@ const SCRUB_EVERY_TICKS: u32 = 200;
 
 pub type SimReplica<P> = Replica<P, Store, Ticket>;
 
-pub struct Machine<P: Ordering> {
+pub struct Machine<P: Simulated> {
     pub name: String,
+    pub duty: Option<Duty>,
     pub disk: SimDisk,
     /// The last that was seen on the disk.
     pub incarnation: Incarnation,
@@ -31,18 +33,21 @@ pub struct Machine<P: Ordering> {
     pub times_impaired: u64,
 }
 
-pub struct Process<P: Ordering> {
+pub struct Process<P: Simulated> {
     pub started: Duration,
     pub owner: Owner,
+    pub identity: Identity,
     pub log: Option<Log<SimDisk>>,
     pub state: Result<SimReplica<P>, Phase>,
     pub is_fetching: bool,
+    pub failed_donors: Vec<Incarnation>,
     log_queue: Vec<LogTask>,
 }
 
-impl<P: Ordering> Machine<P> {
-    pub fn new(seat: usize) -> Self {
+impl<P: Simulated> Machine<P> {
+    pub fn new(seat: usize, duty: Option<Duty>) -> Self {
         Self {
+            duty,
             name: format!("m{seat}"),
             disk: SimDisk::default(),
             incarnation: Incarnation::default(),
@@ -64,10 +69,14 @@ impl<P: Ordering> Machine<P> {
     }
 }
 
-impl<P: Ordering> World<P> {
+impl<P: Simulated> World<P> {
     pub fn boot(&mut self, seat: usize) {
         let fresh = Incarnation(self.rng.u64(1..));
         let machine = &mut self.machines[seat];
+        let is_gateway = machine.duty == Some(Duty::Gateway);
+        if is_gateway {
+            machine.disk = SimDisk::default();
+        }
         if self.bug == Some(Bug::SkipFolderSync) {
             machine.disk.ignore_folder_syncs();
         }
@@ -77,21 +86,26 @@ impl<P: Ordering> World<P> {
             cluster: "sim".into(),
             name: machine.name.clone(),
             incarnation,
-            key: "".into(),
+            key: fresh.to_string(),
         };
         let loaded = owner.clone().claim(&machine.disk).and_then(|claimed| {
             (machine.incarnation, owner) = (claimed.incarnation, claimed);
             let log = Log::open(machine.disk.clone(), owner.incarnation)?;
-            Ok((Replica::recover(&log, self.limits)?, log))
+            Ok((Replica::recover(&owner.identity(), &log, self.limits)?, log))
         });
 
+        let mut identity = owner.identity();
+        let key = identity.signer.public_key();
+        identity.pass = is_gateway.then(|| Pass::issue(&self.operator, &machine.name, key));
         machine.generation += 1;
         let process = machine.process.insert(Process {
             started: self.now,
             owner,
+            identity,
             log: None,
             state: Err(Phase::Blank { failed_donors: vec![] }),
             is_fetching: false,
+            failed_donors: vec![],
             log_queue: vec![],
         });
         match loaded {
@@ -124,6 +138,10 @@ impl<P: Ordering> World<P> {
 
     pub fn fail(&mut self, seat: usize, error: StorageError) {
         match error.into_phase() {
+            // A predecessor's request has come late.
+            Ok(Phase::Damaged { detail, .. }) if detail.contains("taken this gateway's seat") => {
+                self.crash(seat, false, TICK)
+            }
             Ok(phase) => {
                 self.check_damage_is_real(seat, &phase);
                 self.close_links(seat);
@@ -209,7 +227,8 @@ impl<P: Ordering> World<P> {
             });
         }
         if let Some(donor) = outbox.snapshot_donor {
-            self.fetch(seat, donor);
+            let known = self.machines[seat].replica().map(|it| it.membership().clone());
+            known.into_iter().for_each(|known| self.fetch(seat, donor, known));
         }
     }
 

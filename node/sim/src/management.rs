@@ -4,15 +4,18 @@
 use std::time::Duration;
 
 use quorate_admin::{
-    Certified, Order, Phase, RULES_VERSION, Report, Settings, Verdict, compare_digests,
-    latest_membership,
+    Certified, Order, Phase, RULES_VERSION, ReplicaReport, Report, Settings, Verdict,
 };
-use quorate_manager::{Action, Health, Observation, Process, Record, Seat, Step, plan};
-use quorate_protocols::Ordering;
+use quorate_manager::{
+    Action, Health, Observation, Process, Record, Seat, Step, judge_digests, plan, plan_bft,
+};
 use quorate_replica::Image;
+use quorate_replica::bft::accuse_everybody;
 
-use crate::SimDisk;
+use crate::machine::SimReplica;
+use crate::protocols::Simulated;
 use crate::world::World;
+use crate::{SimDisk, Treason};
 
 const SETTINGS: Settings = Settings {
     rules_version: RULES_VERSION,
@@ -21,13 +24,17 @@ const SETTINGS: Settings = Settings {
     token_seconds: 300,
 };
 
-#[derive(Default)]
 pub struct Management {
+    pub is_paused: bool,
     record: Record,
     latest: Option<(Duration, Health)>,
 }
 
 impl Management {
+    pub fn new(is_paused: bool) -> Self {
+        Self { is_paused, record: Record::default(), latest: None }
+    }
+
     pub fn is_founded(&self) -> bool {
         !self.record.founders.is_empty()
     }
@@ -44,15 +51,16 @@ impl Management {
     }
 }
 
-impl<P: Ordering> World<P> {
+impl<P: Simulated> World<P> {
     pub fn manage(&mut self) {
-        let plan = plan(&self.observe());
+        let plan = if P::IS_BYZANTINE { plan_bft } else { plan }(&self.observe());
         if plan.health.ready.holds == Some(true) {
             for machine in &mut self.machines {
                 machine.impaired.take_if(|impaired| *impaired != machine.incarnation);
             }
         }
-        self.management = Management { record: plan.record, latest: Some((self.now, plan.health)) };
+        (self.management.record, self.management.latest) =
+            (plan.record, Some((self.now, plan.health)));
         if let Some(action) = plan.action.filter(|_| !self.mishap(15)) {
             let seat = self.machines.iter().position(|machine| machine.name == action.member);
             let seat = seat.expect("the manager names a seat");
@@ -66,9 +74,8 @@ impl<P: Ordering> World<P> {
     }
 
     fn observe(&mut self) -> Observation {
-        let reports: Vec<_> = (0..self.machines.len()).map(|seat| self.report(seat)).collect();
-        let all: Vec<&Report> = reports.iter().flatten().collect();
-        let seats = self.machines.iter().zip(&reports).map(|(machine, report)| Seat {
+        let reports: Vec<_> = (0..self.seats).map(|seat| self.report(seat)).collect();
+        let seats = self.machines.iter().zip(reports).map(|(machine, report)| Seat {
             name: machine.name.clone(),
             address: String::new(),
             process: (machine.process.as_ref()).map_or(Process::Waiting, |up| Process::Running {
@@ -77,14 +84,14 @@ impl<P: Ordering> World<P> {
             site: Default::default(),
             outdated: false,
             stale_token: false,
-            duty: None,
-            digest: report.as_ref().map_or(Verdict::Unknown, |report| {
-                compare_digests(report, &all, latest_membership(all.iter().copied()))
-            }),
-            report: report.clone(),
+            duty: machine.duty,
+            digest: Verdict::Unknown,
+            report,
         });
+        let mut seats: Vec<Seat> = seats.collect();
+        judge_digests(&mut seats);
         let (now, record) = (self.now.as_secs() as i64, self.management.record.clone());
-        Observation { now, paused: false, settings: SETTINGS, record, seats: seats.collect() }
+        Observation { now, paused: self.management.is_paused, settings: SETTINGS, record, seats }
     }
 
     fn report(&mut self, seat: usize) -> Option<Report> {
@@ -92,14 +99,21 @@ impl<P: Ordering> World<P> {
             return None;
         }
         let process = self.machines[seat].process.as_ref()?;
+        let is_lying = self.traitor_at(seat).is_some_and(|traitor| traitor.treason == Treason::Lie);
+        let running = |replica: &SimReplica<P>| {
+            let mut state =
+                ReplicaReport { witness: replica.protocol().witness(), ..replica.report() };
+            if is_lying {
+                accuse_everybody(&process.identity, &mut state);
+            }
+            Phase::Running(state)
+        };
         Some(Report {
             name: process.owner.name.clone(),
             incarnation: process.owner.incarnation,
-            phase: process
-                .state
-                .as_ref()
-                .map_or_else(Phase::clone, |up| Phase::Running(up.report())),
+            phase: process.state.as_ref().map_or_else(Phase::clone, running),
             public_key: String::new(),
+            signing_key: process.identity.signer.public_key(),
             certified: Some(Certified { expires: i64::MAX, exposure: Default::default() }),
             faults: vec![],
         })
@@ -110,7 +124,7 @@ impl<P: Ordering> World<P> {
     fn carry_out(&mut self, seat: usize, action: Action, generation: u64, disk: &SimDisk) {
         let downtime = self.millis(10..=1000);
         match action.step {
-            Step::Order(order) => self.obey(seat, order),
+            Step::Order(order) => self.obey(seat, order.sealed_by(&self.operator)),
             Step::Restart if self.machines[seat].generation == generation => {
                 self.crash(seat, false, downtime)
             }
@@ -133,9 +147,11 @@ impl<P: Ordering> World<P> {
                 process.state = Err(Phase::Receiving);
                 self.install(seat, Image::genesis(founders));
             }
-            Order::Transfer { donor, membership } if is_blank && membership.get(me).is_some() => {
+            Order::Transfer { donor, membership }
+                if is_blank && (seat >= self.size || membership.get(me).is_some()) =>
+            {
                 process.state = Err(Phase::Receiving);
-                self.fetch(seat, donor);
+                self.fetch(seat, donor, membership);
             }
             Order::ChangeMembership { version, change } => self.turn(seat, |replica| {
                 let current = replica.membership();
@@ -145,6 +161,7 @@ impl<P: Ordering> World<P> {
                     replica.propose_membership(next);
                 }
             }),
+            Order::Rekey(next) => self.turn(seat, |gateway| gateway.propose_membership(next)),
             Order::Configure(settings) => {
                 self.turn(seat, |replica| replica.propose_settings(settings))
             }

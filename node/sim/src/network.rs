@@ -1,10 +1,12 @@
 //! A network that loses, repeats, delays and reorders messages, and cuts links one way or both.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use fastrand::Rng;
-use quorate_protocols::{Incarnation, Ordering};
+use quorate_protocols::Incarnation;
 
+use crate::protocols::Simulated;
 use crate::world::{World, pick};
 
 pub struct Network {
@@ -28,9 +30,9 @@ impl Network {
     }
 }
 
-impl<P: Ordering> World<P> {
+impl<P: Simulated> World<P> {
     fn seat_of(&self, incarnation: Incarnation) -> Option<usize> {
-        self.machines.iter().position(|machine| machine.incarnation == incarnation)
+        self.machines[..self.seats].iter().position(|machine| machine.incarnation == incarnation)
     }
 
     /// The seat of `peer`, if a connection to it would work now.
@@ -41,28 +43,38 @@ impl<P: Ordering> World<P> {
     }
 
     pub fn transmit(&mut self, from: usize, to: Incarnation, mut message: Vec<u8>) {
-        let sender = self.machines[from].incarnation;
         let Some(seat) = self.seat_of(to) else { return };
         if self.network.cuts.contains(&(from, seat)) || self.mishap(self.network.loss_percent) {
             return;
         }
-        if let Some(bug) = self.bug {
-            bug.on_message(&mut message);
-        }
+        let Some(held) = self.betray(from, seat, &mut message) else { return };
+        let seat = self.face_of(seat, from);
+        self.plant_bug(from, seat, &mut message);
         let copies = 1 + usize::from(self.mishap(self.network.duplicate_percent));
         for message in std::iter::repeat_n(message, copies) {
             let is_straggler = self.mishap(self.network.straggler_percent);
             let delay =
                 self.millis(0..=if is_straggler { 3000 } else { self.network.delay_millis_max });
-            // It finds whichever process then has the incarnation, even one that started later.
-            self.after(delay, move |world| {
-                if world.machines[seat].incarnation == to {
-                    world.later_on(seat, Default::default(), move |world| {
-                        world.turn(seat, |replica| replica.receive(sender, &message));
-                    });
-                }
-            });
+            self.deliver(self.machines[from].incarnation, seat, message, held + delay);
         }
+    }
+
+    /// It finds whichever process then has the incarnation, even one that started later.
+    pub fn deliver(&mut self, sender: Incarnation, seat: usize, message: Vec<u8>, delay: Duration) {
+        let to = self.machines[seat].incarnation;
+        let is_gateway = self.seat_of(sender).is_some_and(|seat| seat >= self.size);
+        self.after(delay, move |world| {
+            if world.machines[seat].incarnation == to {
+                world.later_on(seat, Duration::ZERO, move |world| {
+                    world.turn(seat, |replica| {
+                        if is_gateway {
+                            replica.run(|protocol, _| protocol.admit_gateway(sender));
+                        }
+                        replica.receive(sender, &message)
+                    });
+                });
+            }
+        });
     }
 
     pub fn close_links(&mut self, seat: usize) {

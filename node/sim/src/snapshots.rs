@@ -1,14 +1,15 @@
 //! Saving snapshots, and passing them between members.
 
-use quorate_admin::{Incarnation, Phase, may_install};
-use quorate_protocols::Ordering;
+use quorate_admin::{Incarnation, Membership, Phase, may_install};
 use quorate_replica::storage::{Disk, LogTask, StorageError, save_snapshot};
-use quorate_replica::{Image, Replica};
+use quorate_replica::{Image, ImageHeader, Replica};
 use quorate_services::kv::Store;
 
+use crate::Bug;
+use crate::protocols::Simulated;
 use crate::world::World;
 
-impl<P: Ordering> World<P> {
+impl<P: Simulated> World<P> {
     /// Saves, adopts and cleans up as three steps, with time for a crash between them.
     pub fn store_snapshot(
         &mut self,
@@ -41,26 +42,26 @@ impl<P: Ordering> World<P> {
             process.is_fetching = false;
             if let (Err(Phase::Receiving), Some(log)) = (&process.state, &process.log) {
                 process.state =
-                    Ok(Replica::start(log.incarnation(), log.boot(), image, world.limits));
+                    Ok(Replica::start(&process.identity, log.boot(), image, world.limits));
             } else {
                 world.try_turn(seat, |replica| replica.install(image));
             }
         });
     }
 
-    pub fn fetch(&mut self, seat: usize, donor: Incarnation) {
+    pub fn fetch(&mut self, seat: usize, donor: Incarnation, known: Membership) {
         let Some(process) = &mut self.machines[seat].process else { return };
         if std::mem::replace(&mut process.is_fetching, true) {
             return;
         }
         let delay = self.millis(1..=200);
         self.later_on(seat, delay, move |world| {
-            let Some(image) = world.download(seat, donor) else {
+            let Some(image) = world.download(seat, donor, &known) else {
                 return world.give_up(seat, donor);
             };
             let delay = world.millis(1..=100);
             world.later_on(seat, delay, move |world| {
-                if world.is_vouched_for(seat, &image) {
+                if P::IS_BYZANTINE || world.is_vouched_for(seat, &image) {
                     world.checks.tally.note("snapshots transferred", 1);
                     world.install(seat, image);
                 } else {
@@ -70,17 +71,29 @@ impl<P: Ordering> World<P> {
         });
     }
 
-    fn download(&mut self, seat: usize, donor: Incarnation) -> Option<Image<Store>> {
+    fn download(
+        &mut self,
+        seat: usize,
+        donor: Incarnation,
+        known: &Membership,
+    ) -> Option<Image<Store>> {
         let donor = self.reach(seat, donor)?;
         let mut bytes = Vec::new();
-        if let Err(error) = self.machines[donor].replica()?.image().write(&mut bytes) {
+        let mut image = self.machines[donor].replica()?.snapshot();
+        self.spoil_snapshot(donor, &mut image);
+        if let Err(error) = image.write(&mut bytes) {
             self.fail(donor, error);
             return None;
         }
         if self.mishap(10) {
             bytes.truncate(self.rng.usize(..bytes.len()));
         }
-        Image::read(&bytes[..], |_| Ok::<_, StorageError>(())).ok()
+        let needs_certificate = P::IS_BYZANTINE && self.bug != Some(Bug::TrustAnySnapshot);
+        let approve = |header: &ImageHeader| match header.certified_bytes::<Store>(known) {
+            None if needs_certificate => Err(StorageError::Damaged("it has no certificate".into())),
+            bytes => Ok(bytes),
+        };
+        Image::read(&bytes[..], approve).ok()
     }
 
     fn is_vouched_for(&mut self, seat: usize, image: &Image<Store>) -> bool {
@@ -99,7 +112,8 @@ impl<P: Ordering> World<P> {
         let Some(process) = &mut self.machines[seat].process else { return };
         process.is_fetching = false;
         if matches!(process.state, Err(Phase::Receiving)) {
-            process.state = Err(Phase::Blank { failed_donors: vec![donor] });
+            process.failed_donors.push(donor);
+            process.state = Err(Phase::Blank { failed_donors: process.failed_donors.clone() });
         }
     }
 }

@@ -3,27 +3,34 @@
 
 use std::time::Duration;
 
-use quorate_protocols::{Ordering, Slot, majority};
+use quorate_protocols::{Slot, Trust, majority};
 use quorate_replica::storage::Disk;
 use quorate_services::StateMachine;
 
 use crate::SimDisk;
+use crate::protocols::Simulated;
 use crate::world::{World, pick};
 
 /// The manager halts after more.
 const REBUILDS_PER_SEAT_MAX: u64 = 4;
 
-impl<P: Ordering> World<P> {
+impl<P: Simulated> World<P> {
     pub fn storm(&mut self) {
         if !self.is_stormy {
             return;
         }
-        let leader = (0..self.machines.len()).find(|&seat| self.leads(seat));
+        let leader = (0..self.size).find(|&seat| self.leads(seat));
+        if P::IS_BYZANTINE && self.rng.u8(..4) == 0 {
+            self.reshuffle_traitors();
+        }
         let (seat, aims_at_leader) = (self.any_seat(), self.rng.bool());
         let seat = leader.filter(|_| aims_at_leader).unwrap_or(seat);
         let longest = pick(&mut self.rng, [50, 700, 4000]);
         let duration = self.millis(1..=longest);
         match self.rng.u8(..20) {
+            _ if P::IS_BYZANTINE && self.may_impair(seat) && self.rng.u8(..3) == 0 => {
+                self.corrupt_replica(seat)
+            }
             0..3 => self.crash(seat, false, duration),
             3..6 => self.crash(seat, true, duration),
             6 => (0..self.machines.len()).for_each(|seat| self.crash(seat, true, duration)),
@@ -93,12 +100,18 @@ impl<P: Ordering> World<P> {
     }
 
     pub fn may_impair(&self, seat: usize) -> bool {
-        let (size, machine) = (self.machines.len(), &self.machines[seat]);
-        let others = self.machines.iter().filter(|other| other.name != machine.name);
+        let (size, machine) = (self.size, &self.machines[seat]);
+        let tolerance = if P::IS_BYZANTINE {
+            Trust::Byzantine.liars_among(size)
+        } else {
+            size - majority(size)
+        };
+        let others = self.machines[..size].iter().filter(|other| other.name != machine.name);
         let impaired = others.filter(|other| other.impaired.is_some()).count();
         let is_founded = self.management.is_founded();
         is_founded
-            && impaired < size - majority(size)
+            && seat < size
+            && impaired < tolerance
             && machine.times_impaired < REBUILDS_PER_SEAT_MAX
     }
 

@@ -3,12 +3,13 @@
 
 use std::time::Duration;
 
-use quorate_protocols::{Ordering, Slot};
+use quorate_protocols::Slot;
 use quorate_services::StateMachine;
 use quorate_services::kv::{Feed, Interruption, pb};
 
 use crate::Bug;
 use crate::checks::Failure;
+use crate::protocols::Simulated;
 use crate::world::World;
 
 /// The longest pause of each. The slow one falls behind compaction.
@@ -37,7 +38,7 @@ fn revision_of(event: &pb::Event) -> i64 {
     event.kv.as_ref().map_or(0, |kv| kv.mod_revision)
 }
 
-impl<P: Ordering> World<P> {
+impl<P: Simulated> World<P> {
     /// The history has a change for each position, so its length is the position to read from.
     pub fn record_changes(&mut self, seat: usize, applied_before: Slot) {
         let replica = self.machines[seat].replica().filter(|it| it.applied() > applied_before);
@@ -60,7 +61,7 @@ impl<P: Ordering> World<P> {
     }
 
     fn step_watcher(&mut self, watcher: usize) {
-        let seat = self.any_seat();
+        let seat = self.client_seat();
         let is_sound = self.checks.diverged.is_none();
         if let Some(replica) = self.machines[seat].replica().filter(|_| is_sound) {
             let feed = replica.machine().feed();

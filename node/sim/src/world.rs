@@ -5,7 +5,8 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use fastrand::Rng;
-use quorate_protocols::{Ordering, Retention};
+use quorate_admin::Duty;
+use quorate_protocols::{Incarnation, Retention, Signer};
 use quorate_replica::Limits;
 use quorate_services::StateMachine;
 
@@ -16,6 +17,8 @@ use crate::leases::Leases;
 use crate::machine::{Machine, SimReplica};
 use crate::management::Management;
 use crate::network::Network;
+use crate::protocols::Simulated;
+use crate::traitors::{Traitor, Treason};
 use crate::watchers::Watchers;
 
 const STORM: Duration = Duration::from_secs(40);
@@ -24,7 +27,7 @@ const HEALING_MAX: Duration = Duration::from_secs(900);
 
 type Event<P> = Box<dyn FnOnce(&mut World<P>)>;
 
-pub struct World<P: Ordering> {
+pub struct World<P: Simulated> {
     pub rng: Rng,
     pub now: Duration,
     /// By time, then by order of scheduling.
@@ -38,7 +41,15 @@ pub struct World<P: Ordering> {
     pub limits: Limits,
     /// The usual time of a sync, in microseconds.
     pub sync_micros: RangeInclusive<u64>,
+    /// The members, then any gateways, then any twins.
     pub machines: Vec<Machine<P>>,
+    /// How many members there are.
+    pub size: usize,
+    /// How many members and gateways.
+    pub seats: usize,
+    pub operator: Signer,
+    pub traitors: BTreeMap<Incarnation, Traitor>,
+    pub favourite_treason: Option<Treason>,
     pub network: Network,
     pub clients: Clients,
     pub leases: Leases,
@@ -47,11 +58,17 @@ pub struct World<P: Ordering> {
     pub checks: Checks,
 }
 
-impl<P: Ordering> World<P> {
+impl<P: Simulated> World<P> {
     /// Each seed has its own size and climate, since no one mix of faults finds every bug.
     pub fn new(seed: u64, bug: Option<Bug>) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let size = pick(&mut rng, [1, 2, 3, 3, 3, 3, 4, 5, 5, 7]);
+        let (size, gateways) = match P::IS_BYZANTINE {
+            true => (pick(&mut rng, [4, 4, 7]), 2),
+            false => (pick(&mut rng, [1, 2, 3, 3, 3, 3, 4, 5, 5, 7]), 0),
+        };
+        let duty = |seat| {
+            P::IS_BYZANTINE.then_some(if seat < size { Duty::BftReplica } else { Duty::Gateway })
+        };
         let bytes_max = pick(&mut rng, [500, 5_000, 1 << 20]);
         Self {
             limits: Limits {
@@ -62,7 +79,13 @@ impl<P: Ordering> World<P> {
             sync_micros: pick(&mut rng, [50..=500, 500..=5_000, 2_000..=40_000]),
             ambush_percent: pick(&mut rng, [0, 50, 90]),
             last_reign: (0, 0),
-            machines: (0..size).map(Machine::new).collect(),
+            machines: (0..size + gateways).map(|seat| Machine::new(seat, duty(seat))).collect(),
+            size,
+            seats: size + gateways,
+            operator: Signer::derived_from(&seed.to_le_bytes()),
+            traitors: BTreeMap::new(),
+            favourite_treason: P::IS_BYZANTINE.then(|| pick(&mut rng, Treason::ALL)),
+            management: Management::new(P::IS_BYZANTINE && rng.bool()),
             network: Network::new(&mut rng),
             rng,
             now: Duration::ZERO,
@@ -73,7 +96,7 @@ impl<P: Ordering> World<P> {
             clients: Clients::default(),
             leases: Leases::default(),
             watchers: Watchers::default(),
-            management: Management::default(),
+
             checks: Checks::default(),
         }
     }
@@ -88,6 +111,9 @@ impl<P: Ordering> World<P> {
         self.run_until("the end of the storm", |world| world.now >= STORM)?;
 
         self.calm();
+        if P::IS_BYZANTINE {
+            self.outlast_traitors()?;
+        }
         self.heal()?;
         let completed = self.clients.completed;
         self.run_until("service to resume", |world| world.clients.completed > completed + 100)?;
@@ -106,6 +132,28 @@ impl<P: Ordering> World<P> {
         self.clients.check_history()?;
         self.checks.tally.note("operations", self.clients.completed);
         Ok(self.checks.tally)
+    }
+
+    /// In half the runs the manager is paused, so the protocol alone must get past them.
+    fn outlast_traitors(&mut self) -> Result<(), Failure> {
+        for gateway in self.size..self.seats {
+            self.clients.only_seat = Some(gateway);
+            let completed = self.clients.completed;
+            self.run_until("service in spite of the traitors", |world| {
+                world.clients.completed > completed + 150
+                    && !world
+                        .replicas()
+                        .filter_map(|it| it.status().leader)
+                        .any(|it| world.is_obstructive(it))
+            })?;
+        }
+        self.checks.tally.note(
+            "traitors outlasted",
+            (0..self.size).filter_map(|it| self.traitor_at(it)).count() as u64,
+        );
+        (self.clients.only_seat, self.management.is_paused) = (None, false);
+        self.end_treason();
+        Ok(())
     }
 
     fn heal(&mut self) -> Result<(), Failure> {
@@ -131,7 +179,7 @@ impl<P: Ordering> World<P> {
                 let newest = world.replicas().map(|it| it.digest_at(it.applied()));
                 world.machines[seat].incarnation != diverged
                     || BTreeSet::from_iter(newest).len() == 1
-                        && world.replicas().count() == world.machines.len()
+                        && world.replicas().count() == world.seats
             })?;
             self.heal()?;
             self.checks.tally.note("divergences repaired", 1);
@@ -178,7 +226,13 @@ impl<P: Ordering> World<P> {
     }
 
     pub fn any_seat(&mut self) -> usize {
-        self.rng.u32(..self.machines.len() as u32) as usize
+        self.rng.u32(..self.seats as u32) as usize
+    }
+
+    pub fn client_seat(&mut self) -> usize {
+        let first = if P::IS_BYZANTINE { self.size } else { 0 };
+        let any = first + self.rng.u32(..(self.seats - first) as u32) as usize;
+        self.clients.only_seat.unwrap_or(any)
     }
 }
 

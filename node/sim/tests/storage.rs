@@ -146,7 +146,7 @@ fn another_clusters_disk_is_left_untouched() {
 #[test]
 fn a_snapshot_frees_the_log_before_it_and_is_checked_itself() {
     let (disk, mut log) = written();
-    let founder = Member { name: "m0".into(), incarnation: ME, address: "".into(), voter: true };
+    let founder = Member { name: "m0".into(), incarnation: ME, voter: true, ..Member::default() };
     let saved = save_snapshot(
         &disk,
         &Image::<Store>::genesis(quorate_protocols::Membership::founding(vec![founder])),

@@ -30,17 +30,8 @@ impl Metrics {
                 &[],
             )?;
             patience.with_label_values::<&str>(&[]).set(state.patience_ms as f64 / 1e3);
-            let strikes =
-                gauges.family("replica_strikes", "Wrong replies in a row", &["replica"])?;
-            let silences = gauges.family(
-                "replica_silences",
-                "Batches in a row with no reply",
-                &["replica"],
-            )?;
-            for (name, (_, conduct)) in &state.replicas {
-                strikes.with_label_values(&[name]).set(conduct.strikes.into());
-                silences.with_label_values(&[name]).set(conduct.silences as f64);
-            }
+            gauges
+                .add_conduct(state.replicas.iter().map(|(name, (_, conduct))| (name, conduct)))?;
         }
         gauges.render(self.registry.gather())
     }

@@ -13,7 +13,7 @@ use anyhow::{Result, bail, ensure};
 use bytes::Bytes;
 use quorate_admin::{Fault, Incarnation, Order, Phase, Report, names};
 use quorate_api::{Backend, Consistency, Origin, ReservationApi, Unavailable};
-use quorate_replica::sequencing::Contact;
+use quorate_replica::Contact;
 use quorate_services::reservations::Reservations;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::timeout;

@@ -7,7 +7,8 @@ use bytes::Bytes;
 use quorate_admin::FrontEndReport;
 use quorate_api::Unavailable;
 use quorate_protocols::TICK;
-use quorate_replica::sequencing::{Contact, FrontEnd, Partner};
+use quorate_replica::sequencing::FrontEnd;
+use quorate_replica::{Contact, Partner};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{MissedTickBehavior, interval};
 

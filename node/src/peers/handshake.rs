@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use quorate_admin::names;
+use quorate_admin::{Duty, names};
 use quorate_protocols::{Incarnation, Member, Slot};
-use quorate_replica::sequencing::Partner;
+use quorate_replica::Partner;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -118,7 +118,8 @@ pub async fn accept(node: &impl Linked, stream: TcpStream) -> Result<(Guest, Pur
         let Guest { name, incarnation, partner, .. } = &guest;
         ensure!(node.welcomes(&guest), "{name} ({incarnation}) has been revoked");
         if !matches!(purpose, Purpose::Link) {
-            ensure!(partner.is_none(), "state is only for members of the same role");
+            let holds_state = partner.as_ref().is_none_or(|it| it.duty == Duty::Gateway);
+            ensure!(holds_state, "state is only for gateways and members of the same role");
             ensure!(node.faults().delay_to(name).is_some(), "a fault drops the connection");
         }
         write_small(&mut stream, &WIRE_VERSION).await?;

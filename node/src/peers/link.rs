@@ -1,5 +1,8 @@
 //! A connection that carries protocol messages both ways, each as one length-prefixed frame. It may
 //! drop messages: protocols repeat what matters.
+//!
+//! What one peer can make a member hold is bounded: its links, their frames, and the messages that
+//! wait for the work loop.
 
 use std::collections::HashMap;
 use std::sync::atomic::AtomicUsize;
@@ -8,12 +11,13 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use bytes::{Bytes, BytesMut};
 use futures::StreamExt;
 use prometheus::{IntCounter, Registry};
-use quorate_protocols::Incarnation;
-use quorate_replica::sequencing::Contact;
+use quorate_protocols::{Incarnation, pbft};
+use quorate_replica::Contact;
 use tokio::io::{AsyncWriteExt, ReadHalf, WriteHalf};
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::time::{MissedTickBehavior, interval, sleep};
 use tokio_util::codec::LengthDelimitedCodec;
 use tracing::info;
@@ -23,7 +27,15 @@ use crate::metrics::register;
 
 /// Above the largest message, which is a promise that holds a whole window of unchosen values.
 const FRAME_BYTES_MAX: usize = 64 << 20;
+/// In each lane.
 const QUEUED_BYTES_MAX: usize = 32 << 20;
+/// Under PBFT, a message this large is a chunk, and gives way to the smaller ones.
+const BULK_BYTES_MIN: usize = pbft::CHUNK_BYTES_MAX / 2;
+const BULK_PER_WRITE_MAX: usize = 4;
+/// A link is not read while the work loop has yet to take so many of its messages, or bytes.
+const UNREAD_MAX: usize = 256;
+const UNREAD_BYTES_MAX: usize = 8 << 20;
+const LINKS_PER_PEER_MAX: usize = 4;
 const MESSAGES_PER_WRITE_MAX: usize = 256;
 /// An empty frame goes out this often, so that a connection to a vanished host is noticed.
 const KEEP_ALIVE: Duration = Duration::from_secs(1);
@@ -37,8 +49,39 @@ pub struct Links {
 
 struct Link {
     peer: String,
+    urgent: Lane,
+    bulk: Lane,
+    superseded: Notify,
+}
+
+struct Lane {
     queue: mpsc::UnboundedSender<Vec<u8>>,
-    queued_bytes: AtomicUsize,
+    bytes: AtomicUsize,
+}
+
+type Queued = mpsc::UnboundedReceiver<Vec<u8>>;
+
+/// A message that counts against its link for as long as it is held.
+struct Unread {
+    message: BytesMut,
+    _share: OwnedSemaphorePermit,
+}
+
+impl AsRef<[u8]> for Unread {
+    fn as_ref(&self) -> &[u8] {
+        &self.message
+    }
+}
+
+impl Lane {
+    fn new() -> (Self, Queued) {
+        let (queue, queued) = mpsc::unbounded_channel();
+        (Self { queue, bytes: 0.into() }, queued)
+    }
+
+    fn note_taken(&self, messages: &[Vec<u8>]) {
+        self.bytes.fetch_sub(messages.iter().map(Vec::len).sum(), Relaxed);
+    }
 }
 
 impl Links {
@@ -60,6 +103,13 @@ impl Links {
             .map(|(id, _)| *id)
     }
 
+    fn add(&self, peer: Incarnation, link: Arc<Link>) {
+        let mut table = self.table();
+        let links = table.entry(peer).or_default();
+        links.push(link);
+        links.iter().rev().skip(LINKS_PER_PEER_MAX).for_each(|old| old.superseded.notify_one());
+    }
+
     /// True if it was the last link to that peer.
     fn remove(&self, peer: Incarnation, link: &Arc<Link>) -> bool {
         let mut table = self.table();
@@ -75,34 +125,38 @@ impl Links {
 
 pub fn send(node: &impl Linked, to: Incarnation, message: Vec<u8>) {
     let newest = node.links().table().get(&to).and_then(|links| links.last().cloned());
-    let Some(link) = newest.filter(|link| link.queued_bytes.load(Relaxed) < QUEUED_BYTES_MAX)
+    let is_bulk = message.len() >= BULK_BYTES_MIN && node.options().is_byzantine();
+    let lane = newest.as_ref().map(|link| (link, if is_bulk { &link.bulk } else { &link.urgent }));
+    let Some((link, lane)) = lane.filter(|(_, lane)| lane.bytes.load(Relaxed) < QUEUED_BYTES_MAX)
     else {
         return node.links().dropped.inc();
     };
     let Some(delay) = node.faults().delay_to(&link.peer) else { return };
-    link.queued_bytes.fetch_add(message.len(), Relaxed);
+    lane.bytes.fetch_add(message.len(), Relaxed);
     if delay.is_zero() {
-        let _ = link.queue.send(message);
+        let _ = lane.queue.send(message);
     } else {
+        let queue = lane.queue.clone();
         tokio::spawn(async move {
             sleep(delay).await;
-            let _ = link.queue.send(message);
+            let _ = queue.send(message);
         });
     }
 }
 
 /// Runs until the connection fails, the peer is revoked, or this member stops working.
 pub async fn run(node: Arc<impl Linked>, guest: Guest, stream: Stream) {
-    let (queue, queued) = mpsc::unbounded_channel();
-    let link = Arc::new(Link { peer: guest.name.clone(), queue, queued_bytes: 0.into() });
-    node.links().table().entry(guest.incarnation).or_default().push(link.clone());
+    let ((urgent, urgent_queued), (bulk, bulk_queued)) = (Lane::new(), Lane::new());
+    let link = Arc::new(Link { peer: guest.name.clone(), urgent, bulk, superseded: Notify::new() });
+    node.links().add(guest.incarnation, link.clone());
     info!(peer = guest.name, "link opened");
     node.contact(&guest, Contact::Opened).await;
 
     let (reader, writer) = tokio::io::split(stream);
     let cause = tokio::select! {
         Err(cause) = read(&*node, &guest, reader) => cause,
-        Err(cause) = write(&link, queued, writer) => cause,
+        Err(cause) = write(&link, urgent_queued, bulk_queued, writer) => cause,
+        () = link.superseded.notified() => anyhow!("the peer has opened newer links"),
         () = node.parts_with(&guest) => anyhow!("one end is no longer a working member"),
     };
     info!(peer = guest.name, "link closed: {cause:#}");
@@ -122,8 +176,10 @@ fn periods() -> tokio::time::Interval {
 }
 
 async fn read(node: &impl Linked, guest: &Guest, reader: ReadHalf<Stream>) -> Result<()> {
-    let mut frames =
-        LengthDelimitedCodec::builder().max_frame_length(FRAME_BYTES_MAX).new_read(reader);
+    let bytes_max =
+        if node.options().is_byzantine() { pbft::MESSAGE_BYTES_MAX } else { FRAME_BYTES_MAX };
+    let mut frames = LengthDelimitedCodec::builder().max_frame_length(bytes_max).new_read(reader);
+    let room = Arc::new(Semaphore::new(UNREAD_BYTES_MAX));
     let (mut periods, mut quiet_periods) = (periods(), 0);
     while quiet_periods <= QUIET_PERIODS_MAX {
         tokio::select! {
@@ -132,7 +188,10 @@ async fn read(node: &impl Linked, guest: &Guest, reader: ReadHalf<Stream>) -> Re
                 let message = frame.context("the peer closed it")??;
                 quiet_periods = 0;
                 if !message.is_empty() && !node.faults().is_cut_from(&guest.name) {
-                    node.contact(guest, Contact::Message(message.freeze())).await;
+                    let share = message.len().clamp(UNREAD_BYTES_MAX / UNREAD_MAX, UNREAD_BYTES_MAX);
+                    let _share = room.clone().acquire_many_owned(share as u32).await?;
+                    let message = Bytes::from_owner(Unread { message, _share });
+                    node.contact(guest, Contact::Message(message)).await;
                 }
             }
             _ = periods.tick() => quiet_periods += 1,
@@ -143,24 +202,29 @@ async fn read(node: &impl Linked, guest: &Guest, reader: ReadHalf<Stream>) -> Re
 
 async fn write(
     link: &Link,
-    mut queued: mpsc::UnboundedReceiver<Vec<u8>>,
+    mut urgent: Queued,
+    mut bulk: Queued,
     mut writer: WriteHalf<Stream>,
 ) -> Result<()> {
-    let (mut periods, mut messages) = (periods(), Vec::new());
+    let (mut periods, mut messages, mut chunks) = (periods(), Vec::new(), Vec::new());
     loop {
         tokio::select! {
             biased;
-            _ = queued.recv_many(&mut messages, MESSAGES_PER_WRITE_MAX) => {}
+            _ = urgent.recv_many(&mut messages, MESSAGES_PER_WRITE_MAX) => {}
+            _ = bulk.recv_many(&mut chunks, BULK_PER_WRITE_MAX) => {}
             _ = periods.tick() => messages.push(Vec::new()),
         }
-        let bytes: usize = messages.iter().map(Vec::len).sum();
-        let mut frames = Vec::with_capacity(bytes + 4 * messages.len());
-        for message in messages.drain(..) {
+        // So that a stream of urgent messages cannot starve them.
+        chunks.extend(bulk.try_recv());
+        let bytes: usize = messages.iter().chain(&chunks).map(|it| 4 + it.len()).sum();
+        let mut frames = Vec::with_capacity(bytes);
+        for message in messages.iter().chain(&chunks) {
             frames.extend(u32::try_from(message.len())?.to_be_bytes());
-            frames.extend(message);
+            frames.extend_from_slice(message);
         }
+        link.urgent.note_taken(&std::mem::take(&mut messages));
+        link.bulk.note_taken(&std::mem::take(&mut chunks));
         writer.write_all(&frames).await?;
         writer.flush().await?;
-        link.queued_bytes.fetch_sub(bytes, Relaxed);
     }
 }

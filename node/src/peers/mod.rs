@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use quorate_protocols::Incarnation;
-use quorate_replica::sequencing::Contact;
+use quorate_replica::Contact;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 use tracing::debug;

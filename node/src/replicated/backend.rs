@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use prometheus::Histogram;
+use quorate_admin::Duty;
 use quorate_api::{Backend, Cluster, Consistency, KvApi, Origin, Peer, Roster, Unavailable};
 use quorate_protocols::{Incarnation, Member};
 use quorate_services::{StateMachine, kv};
@@ -11,7 +12,6 @@ use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::peers::Linked;
 use crate::replicated::node::{Input, Node, Question, Waiter};
 use crate::role::Role;
 use crate::servers::{ClientApi, Stream, client_name};
@@ -35,7 +35,7 @@ impl<S: StateMachine> Backend<S> for Node<S> {
         let status = self.stage.borrow().view().map(|view| view.status).unwrap_or_default();
         Origin {
             cluster_id: u64::from_str_radix(&self.owner.cluster, 16).unwrap_or_default(),
-            member_id: self.me().0,
+            member_id: self.member_id,
             term: status.term,
             has_leader: status.leader.is_some(),
         }
@@ -50,7 +50,8 @@ impl<S: StateMachine> Cluster for Node<S> {
     async fn roster(&self) -> Result<Roster, Unavailable> {
         let state = self.ask(Question::Report).await.ok_or(Unavailable::NotServing)?;
         let certificates = self.certifier.current();
-        let urls_of = |name| certificates.as_ref()?.covers.exposure.client_urls.get(name).cloned();
+        let exposure = &certificates.as_ref().ok_or(Unavailable::NotServing)?.covers.exposure;
+        let urls_of = |name| exposure.client_urls.get(name).cloned();
         let members = state.membership.members.iter().map(|member: &Member| Peer {
             id: member.incarnation.0,
             name: member.name.clone(),
@@ -58,6 +59,14 @@ impl<S: StateMachine> Cluster for Node<S> {
             client_urls: urls_of(&member.name).unwrap_or_default(),
             is_learner: !member.voter,
         });
+        let gateways = exposure.seats.iter().filter(|(_, (duty, _))| *duty == Duty::Gateway);
+        let members = members.chain(gateways.map(|(name, (_, address))| Peer {
+            id: Incarnation::hashed_from(name).0,
+            name: name.clone(),
+            peer_url: format!("https://{address}"),
+            client_urls: urls_of(name).unwrap_or_default(),
+            is_learner: false,
+        }));
         let leader = state.leader.map(|leader| leader.0);
         Ok(Roster { members: members.collect(), leader, applied: state.applied_index })
     }

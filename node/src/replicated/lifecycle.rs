@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use quorate_admin::{Phase, names};
-use quorate_protocols::Ordering;
-use quorate_replica::sequencing::Liaison;
+use quorate_protocols::{Incarnation, Ordering};
+use quorate_replica::Liaison;
 use quorate_replica::storage::{Log, Owner, StorageError};
 use quorate_replica::{Limits, Replica};
 use quorate_services::StateMachine;
@@ -15,6 +15,7 @@ use tokio::time::timeout;
 use tracing::{error, info};
 
 use crate::certificates::{Certifier, read_token};
+use crate::options::RoleName;
 use crate::peers::{Linked, Links};
 use crate::replicated::disk::{self, Folder, LogQueue, LogWriter};
 use crate::replicated::metrics::Metrics;
@@ -35,9 +36,7 @@ where
     let stop_signal = stop_signal(&options)?;
     let listeners = servers::Listeners::bind(&options).await?;
     let peer_listener = servers::listen(&options, options.peer_port).await?;
-    let data_dir = options.data_dir.as_deref().context("this role needs --data-dir")?;
-    let folder = Folder::lock(data_dir)
-        .with_context(|| format!("opening the data folder {}", data_dir.display()))?;
+    let folder = (options.role != RoleName::Gateway).then(|| lock_folder(&options)).transpose()?;
     let key = rcgen::KeyPair::generate()?;
     let blank_owner = Owner {
         cluster: options.cluster.clone(),
@@ -45,23 +44,29 @@ where
         incarnation: names::incarnation_of(&key.public_key_pem()),
         key: key.serialize_pem(),
     };
-    let claim = blank_owner.clone().claim(&folder);
+    let claim = folder.as_ref().map_or(Ok(blank_owner.clone()), |it| blank_owner.clone().claim(it));
     let owner = claim.as_ref().map_or(blank_owner, Owner::clone);
     info!(member = owner.name, incarnation = %owner.incarnation, cluster = owner.cluster, "starting");
 
     let certifier = Certifier::new(&options, read_token(&options)?.credentials, owner.key.clone())?;
-    if let Some(stored) = owner.load_certificates(&folder) {
+    if let Some(stored) = folder.as_ref().and_then(|folder| owner.load_certificates(folder)) {
         certifier.adopt(certifier.check(&stored, owner.incarnation)?);
     }
     let (inputs, input_queue) = mpsc::channel(INPUTS_MAX);
     let (log, log_queue) = LogWriter::new();
     let metrics = Metrics::new()?;
     let node = Arc::new(Node {
+        member_id: match folder {
+            Some(_) => owner.incarnation.0,
+            None => Incarnation::hashed_from(&owner.name).0,
+        },
         certifier,
         stage: watch::Sender::new(Stage::Idle(Phase::Loading)),
         feed: watch::Sender::new(None),
         links: Links::new(&metrics.registry)?,
         is_fetching: false.into(),
+        recipients: Default::default(),
+        applied_bytes: 0.into(),
         faults: Default::default(),
         metrics,
         options,
@@ -87,7 +92,13 @@ where
     Ok(())
 }
 
-/// A member that has failed stays up, to say so.
+fn lock_folder(options: &Options) -> Result<Folder> {
+    let data_dir = options.data_dir.as_deref().context("this role needs --data-dir")?;
+    Folder::lock(data_dir)
+        .with_context(|| format!("opening the data folder {}", data_dir.display()))
+}
+
+/// A member that has failed stays up, to say so. A gateway has nothing that a restart would not cure.
 async fn work_until_failure<P, S, L>(
     node: Arc<Node<S>>,
     claim: Result<(), StorageError>,
@@ -99,6 +110,9 @@ async fn work_until_failure<P, S, L>(
     L: Liaison<P, S>,
 {
     let Err(failure) = work::<P, S, L>(&node, claim, inputs, log_queue).await;
+    if node.folder.is_none() {
+        fatal(failure);
+    }
     node.feed.send_replace(None);
     error!("not serving or voting: {failure}");
     let phase = failure
@@ -119,19 +133,22 @@ where
     L: Liaison<P, S>,
 {
     claim?;
-    let (folder, me) = (node.folder.clone(), node.me());
-    let mut loading = spawn_blocking(move || {
-        let log = Log::open(folder, me)?;
-        Ok::<_, StorageError>((Replica::<P, S, _>::recover(&log, Limits::default())?, log))
-    });
-    let (recovered, log) = loop {
-        tokio::select! {
-            loaded = &mut loading => break loaded.expect("a panic ends the process")?,
-            _ = inputs.recv() => {}
-        }
-    };
-    let boot = log.boot();
-    log_queue.spawn_writer(log, node.clone());
+    let (mut recovered, mut boot) = (None, 1);
+    if let Some(folder) = node.folder.clone() {
+        let me = node.identity();
+        let mut loading = spawn_blocking(move || {
+            let log = Log::open(folder, me.incarnation)?;
+            Ok::<_, StorageError>((Replica::<P, S, _>::recover(&me, &log, Limits::default())?, log))
+        });
+        let (replica, log) = loop {
+            tokio::select! {
+                loaded = &mut loading => break loaded.expect("a panic ends the process")?,
+                _ = inputs.recv() => {}
+            }
+        };
+        (recovered, boot) = (replica, log.boot());
+        log_queue.spawn_writer(log, node.clone());
+    }
     disk::spawn_scrubs(node);
 
     let replica = match recovered {
@@ -141,7 +158,7 @@ where
             loop {
                 match inputs.recv().await {
                     Some(Input::Install(image)) => {
-                        break Replica::start(me, boot, *image, Limits::default());
+                        break Replica::start(&node.identity(), boot, *image, Limits::default());
                     }
                     Some(Input::Fail(failure)) => return Err(failure),
                     _ => {}

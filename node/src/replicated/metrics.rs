@@ -51,6 +51,10 @@ impl Metrics {
             gauge("keys", "Keys in the store", state.usage.keys)?;
             gauge("revision", "The store's revision", state.usage.revision)?;
             gauge("used_bytes", "What counts against the quota", state.usage.bytes)?;
+            let conduct = state.witness.conduct.iter();
+            gauges.add_conduct(
+                conduct.filter_map(|(id, it)| Some((&state.membership.get(*id)?.name, it))),
+            )?;
             if let Some(settings) = state.settings {
                 gauge("quota_bytes", "The most that the store may hold", settings.quota_bytes)?;
             }

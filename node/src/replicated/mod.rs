@@ -1,4 +1,4 @@
-//! A member that holds replicated state: the threads, sockets and files around a
+//! A member that holds replicated state, or a gateway with its copy in memory alone: the threads, sockets and files around a
 //! [`quorate_replica::Replica`].
 //!
 //! One task, the `work_loop`, owns the replica. The servers, `peers` and the `disk` threads reach

@@ -1,15 +1,16 @@
 //! What all of a node's tasks share.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use quorate_admin::{Digest, Directive, Order, Phase, ReplicaReport, Report, Settings};
 use quorate_api::{Consistency, Unavailable};
-use quorate_protocols::{Incarnation, Membership, Slot, Status};
+use quorate_protocols::{Identity, Incarnation, Membership, Slot, Status};
 use quorate_replica::Image;
-use quorate_replica::sequencing::{Contact, Partner};
 use quorate_replica::storage::{Owner, StorageError};
+use quorate_replica::{Contact, Partner};
 use quorate_services::StateMachine;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::timeout;
@@ -28,7 +29,10 @@ pub struct Node<S: StateMachine> {
     pub options: Options,
     /// Made up for this run when the disk is foreign or its identity unreadable.
     pub owner: Owner,
-    pub folder: Folder,
+    /// As clients know it. A gateway's follows from its name, so that it outlasts a restart.
+    pub member_id: u64,
+    /// A gateway has none.
+    pub folder: Option<Folder>,
     pub certifier: Certifier,
     pub stage: watch::Sender<Stage>,
     /// `None` unless this member serves.
@@ -37,6 +41,9 @@ pub struct Node<S: StateMachine> {
     pub log: LogWriter,
     pub links: Links,
     pub is_fetching: AtomicBool,
+    /// The seats that it is sending a snapshot to.
+    pub recipients: Mutex<BTreeSet<String>>,
+    pub applied_bytes: AtomicU64,
     pub faults: Faults,
     pub metrics: Metrics,
 }
@@ -54,6 +61,7 @@ pub enum Stage {
 pub struct View {
     pub membership: Arc<Membership>,
     pub status: Status,
+    pub serves: bool,
     pub is_stopping: bool,
 }
 
@@ -71,7 +79,7 @@ pub enum Input<S: StateMachine> {
     RequestSnapshot,
     /// A snapshot that the log has adopted.
     Install(Box<Image<S>>),
-    ProposeMembership(Membership),
+    ProposeMembership(Box<Membership>),
     ProposeSettings(Settings),
     Tamper(fn(&mut S) -> bool, oneshot::Sender<bool>),
     HandOver,
@@ -82,7 +90,10 @@ pub enum Input<S: StateMachine> {
 
 pub enum Question<S> {
     Report(oneshot::Sender<ReplicaReport>),
+    /// The present state.
     Image(oneshot::Sender<Image<S>>),
+    /// The state to give to a peer.
+    Snapshot(oneshot::Sender<Image<S>>),
     /// Answered with the applied slot too.
     DigestAt(Slot, oneshot::Sender<(Slot, Option<Digest>)>),
 }
@@ -99,6 +110,10 @@ impl Stage {
 impl<S: StateMachine> Node<S> {
     pub fn view(&self) -> Option<View> {
         self.stage.borrow().view().cloned()
+    }
+
+    pub fn identity(&self) -> Identity {
+        Identity { pass: self.certifier.current().and_then(|it| it.pass), ..self.owner.identity() }
     }
 
     /// An input that nobody is left to take is dropped.
@@ -156,8 +171,8 @@ impl<S: StateMachine> Role for Node<S> {
         match self.view() {
             None => Some("it has no usable state"),
             Some(view) if view.is_stopping => Some("it is stopping"),
-            Some(view) if !view.membership.is_voter(self.me()) => Some("it has no vote"),
             Some(view) if !view.status.caught_up => Some("it has not caught up"),
+            Some(view) if !view.serves => Some("it has no vote"),
             Some(_) => None,
         }
     }

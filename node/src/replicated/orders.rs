@@ -19,7 +19,7 @@ use tokio::time::{sleep, timeout};
 use super::disk::store_snapshot;
 use super::node::{Input, Node, Question, Stage};
 use super::transfer::fetch;
-use crate::options::RoleName;
+use crate::options::{Protocol, RoleName};
 use crate::peers::Linked;
 
 const COMMIT_DEADLINE: Duration = Duration::from_secs(3);
@@ -35,6 +35,7 @@ pub async fn obey<S: StateMachine>(node: Arc<Node<S>>, order: Order) -> Result<(
         Order::ChangeMembership { version, change } => {
             change_membership(&node, version, change).await
         }
+        Order::Rekey(next) => commit_membership(&node, next).await,
         Order::Configure(settings) => configure(&node, settings).await,
         Order::InjectFault { fault, seconds } => inject(&node, fault, seconds).await,
         Order::Direct(directive) => direct(&node, directive).await,
@@ -47,8 +48,9 @@ async fn certify<S: StateMachine>(node: Arc<Node<S>>, certificates: Certificates
         matches!(*node.stage.borrow(), Stage::Running(_) | Stage::Idle(Phase::Blank { .. }));
     ensure!(is_ours, "this member cannot use its disk");
     let checked = node.certifier.check(&certificates, node.me())?;
-    let folder = node.folder.clone();
-    spawn_blocking(move || Owner::save_certificates(&folder, &certificates)).await??;
+    if let Some(folder) = node.folder.clone() {
+        spawn_blocking(move || Owner::save_certificates(&folder, &certificates)).await??;
+    }
     node.certifier.adopt(checked);
     Ok(())
 }
@@ -79,11 +81,12 @@ fn transfer<S: StateMachine>(
     donor: Incarnation,
     membership: Membership,
 ) -> Result<()> {
-    ensure!(membership.get(node.me()).is_some(), "incarnation {} is not admitted", node.me());
+    let is_admitted = membership.get(node.me()).is_some() || node.identity().pass.is_some();
+    ensure!(is_admitted, "incarnation {} is not admitted", node.me());
     let donor = membership.get(donor).context("the donor is not a member")?.clone();
     let mut failed_donors = begin_receiving(&node)?;
     tokio::spawn(async move {
-        if !fetch(&node, &donor, &membership).await {
+        if !fetch(&node, &(&donor).into(), &membership).await {
             sleep(FAILED_TRANSFER_WAIT).await;
             failed_donors.insert(0, donor.incarnation);
             failed_donors.truncate(FAILED_DONORS_KEPT);
@@ -104,11 +107,14 @@ async fn change_membership<S: StateMachine>(
 ) -> Result<()> {
     let current = node.view().context("this member is not running")?.membership;
     ensure!(current.version == version, "the membership is at version {}", current.version);
-    let next = current.after(&change)?;
-    node.tell(Input::ProposeMembership(next.clone())).await;
+    commit_membership(node, current.after(&change)?).await
+}
+
+async fn commit_membership<S: StateMachine>(node: &Node<S>, next: Membership) -> Result<()> {
+    node.tell(Input::ProposeMembership(next.clone().into())).await;
     let mut stages = node.stage.subscribe();
     let is_decided =
-        |stage: &Stage| stage.view().is_none_or(|view| view.membership.version > version);
+        |stage: &Stage| stage.view().is_none_or(|view| view.membership.version >= next.version);
     timeout(COMMIT_DEADLINE, stages.wait_for(is_decided))
         .await
         .context("not committed in time")??;
@@ -156,6 +162,9 @@ async fn inject<S: StateMachine>(node: &Node<S>, fault: Fault, seconds: u64) -> 
             node.faults.add(fault, Duration::from_secs(seconds))
         }
         Fault::Lie if node.options.role == RoleName::Replica => {
+            node.faults.add(fault, Duration::from_secs(seconds))
+        }
+        Fault::Equivocate if node.options.protocol == Protocol::Pbft => {
             node.faults.add(fault, Duration::from_secs(seconds))
         }
         _ => bail!("this member is trusted not to {fault}; try corrupt or diverge"),

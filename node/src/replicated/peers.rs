@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
-use quorate_protocols::Incarnation;
-use quorate_replica::sequencing::Contact;
+use quorate_admin::Duty;
+use quorate_protocols::{Incarnation, Trust};
+use quorate_replica::Contact;
 use quorate_services::StateMachine;
 use tokio::net::{TcpListener, TcpStream};
 use tokio_util::task::AbortOnDropHandle;
@@ -43,19 +44,20 @@ async fn answer<S: StateMachine>(node: Arc<Node<S>>, stream: TcpStream) -> Resul
     let (guest, purpose, stream) = peers::accept(&*node, stream).await?;
     match purpose {
         Purpose::Link => link::run(node, guest, stream).await,
-        Purpose::Snapshot => transfer::donate(&node, stream).await?,
+        Purpose::Snapshot => transfer::donate(&node, guest.name, stream).await?,
         Purpose::DigestAt(slot) => transfer::vouch(&node, slot, stream).await?,
     }
     Ok(())
 }
 
-/// One who knows a later membership may have joined while this member was away. Anyone else of its
-/// role who is not in the membership has been revoked.
+/// One who knows a later membership may have joined while this member was away, unless it may be
+/// lying. Any other replica that is not in the membership has been revoked.
 fn is_welcome(guest: &Guest, stage: &Stage) -> bool {
     stage.view().map(|view| &view.membership).is_some_and(|membership| {
-        guest.partner.is_some()
+        guest.partner.as_ref().is_some_and(|partner| partner.duty != Duty::BftReplica)
             || membership.get(guest.incarnation).is_some()
-            || guest.membership_version > membership.version
+            || (membership.trust != Trust::Byzantine
+                && guest.membership_version > membership.version)
     })
 }
 

@@ -1,10 +1,11 @@
 //! State transfer. The donor streams a frozen view while it goes on taking writes. The receiver
-//! asks the voters for their digests at that slot, and recomputes the digest from the bytes.
+//! asks the voters for their digests at that slot, or under PBFT checks its certificate, and
+//! recomputes the digest from the bytes.
 
 use std::io::{self, Read, Write};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use futures::StreamExt;
@@ -20,12 +21,14 @@ use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
-use crate::peers::{Linked, Purpose, Stream, dial, read_small, write_small};
+use crate::peers::{Linked, Purpose, Seat, Stream, dial, read_small, write_small};
 use crate::replicated::disk::store_snapshot;
 use crate::replicated::node::{Input, Node, Question};
 
 /// A transfer may take any time, but not stand still for longer than this.
 const STALL_DEADLINE: Duration = Duration::from_secs(10);
+/// A donor that may lie must also keep up a megabyte a second.
+const TIME_PER_BYTE_MAX: Duration = Duration::from_micros(1);
 /// How long a voter may take to reach the slot that it is asked about.
 const VOUCH_DEADLINE: Duration = Duration::from_secs(2);
 const RETRY_WAIT: Duration = Duration::from_secs(1);
@@ -45,11 +48,18 @@ pub fn catch_up<S: StateMachine>(
         let in_touch = |member: &Member| {
             Some(Member { incarnation: node.links.incarnation_of(&member.name)?, ..member.clone() })
         };
-        let mut donors: Vec<Member> = membership.members.iter().filter_map(in_touch).collect();
+        let mut known = Membership::clone(&membership);
+        // A certificate is as good from whoever has the seat.
+        let is_certified = known.trust == Trust::Byzantine;
+        if !is_certified {
+            known.members = membership.members.iter().filter_map(in_touch).collect();
+        }
+        let mut donors: Vec<_> =
+            known.members.iter().filter(|it| it.incarnation != node.me()).collect();
         donors.sort_by_key(|other| other.incarnation != donor);
-        let known = Membership { members: donors, ..Membership::clone(&membership) };
-        for donor in &known.members {
-            if fetch(&node, donor, &known).await {
+        for mut donor in donors.into_iter().map(Seat::from) {
+            donor.incarnation.take_if(|_| is_certified);
+            if fetch(&node, &donor, &known).await {
                 break;
             }
         }
@@ -59,11 +69,7 @@ pub fn catch_up<S: StateMachine>(
 }
 
 /// Fetches, checks, saves and installs the donor's snapshot. False if that failed.
-pub async fn fetch<S: StateMachine>(
-    node: &Arc<Node<S>>,
-    donor: &Member,
-    known: &Membership,
-) -> bool {
+pub async fn fetch<S: StateMachine>(node: &Arc<Node<S>>, donor: &Seat, known: &Membership) -> bool {
     match download(node.clone(), donor, known.clone()).await {
         Ok(image) => {
             info!(donor = donor.name, slot = image.checkpoint.slot, "received a snapshot");
@@ -80,15 +86,31 @@ pub async fn fetch<S: StateMachine>(
 
 async fn download<S: StateMachine>(
     node: Arc<Node<S>>,
-    donor: &Member,
+    donor: &Seat,
     known: Membership,
 ) -> Result<Image<S>> {
-    let stream =
-        Blocking::new(dial(&*node, &donor.into(), known.version, Purpose::Snapshot).await?.1);
+    let mut stream = Blocking::new(dial(&*node, donor, known.version, Purpose::Snapshot).await?.1);
+    stream.due = (known.trust != Trust::Majority).then(|| Instant::now() + STALL_DEADLINE);
     let runtime = Handle::current();
-    let approve =
-        move |header: &ImageHeader| runtime.block_on(gather_vouchers(&node, header, &known));
+    let approve = move |header: &ImageHeader| match known.trust {
+        Trust::Byzantine => runtime.block_on(check_certificate(&node, header, &known)).map(Some),
+        _ => runtime.block_on(gather_vouchers(&node, header, &known)).map(|()| None),
+    };
     spawn_blocking(move || Image::read(stream, approve)).await?
+}
+
+/// Gives the size of the state.
+async fn check_certificate<S: StateMachine>(
+    node: &Node<S>,
+    header: &ImageHeader,
+    known: &Membership,
+) -> Result<u64> {
+    let slot = header.checkpoint.slot;
+    let applied = node.ask(|answer| Question::DigestAt(slot, answer)).await.map(|(at, _)| at);
+    ensure!(applied < Some(slot), "it has nothing newer");
+    header
+        .certified_bytes::<S>(known)
+        .with_context(|| format!("no quorum has certified slot {slot}"))
 }
 
 /// It asks at once, since members remember only recent digests.
@@ -132,8 +154,17 @@ pub async fn vouch<S: StateMachine>(node: &Node<S>, slot: Slot, mut stream: Stre
     write_small(&mut stream, &digest.filter(|_| !node.faults.is_lying())).await
 }
 
-pub async fn donate<S: StateMachine>(node: &Node<S>, stream: Stream) -> Result<()> {
-    let mut image = node.ask(Question::Image).await.context("this member is not running")?;
+/// One at a time to each seat, since each pins a whole state.
+pub async fn donate<S: StateMachine>(node: &Node<S>, to: String, stream: Stream) -> Result<()> {
+    let recipients = || node.recipients.lock().expect("a panic ends the process");
+    ensure!(recipients().insert(to.clone()), "{to} is getting a snapshot already");
+    let outcome = send_snapshot(node, stream).await;
+    recipients().remove(&to);
+    outcome
+}
+
+async fn send_snapshot<S: StateMachine>(node: &Node<S>, stream: Stream) -> Result<()> {
+    let mut image = node.ask(Question::Snapshot).await.context("this member is not running")?;
     if node.faults.is_lying() {
         image.machine.diverge();
     }
@@ -149,11 +180,13 @@ pub async fn donate<S: StateMachine>(node: &Node<S>, stream: Stream) -> Result<(
 struct Blocking {
     stream: Stream,
     runtime: Handle,
+    /// For a donor that may lie. Each byte that it sends puts this off.
+    due: Option<Instant>,
 }
 
 impl Blocking {
     fn new(stream: Stream) -> Self {
-        Self { stream, runtime: Handle::current() }
+        Self { stream, runtime: Handle::current(), due: None }
     }
 }
 
@@ -163,7 +196,12 @@ fn wait<T>(runtime: &Handle, step: impl Future<Output = io::Result<T>>) -> io::R
 
 impl Read for Blocking {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        wait(&self.runtime, self.stream.read(into))
+        let count = wait(&self.runtime, self.stream.read(into))?;
+        self.due = self.due.map(|due| due + TIME_PER_BYTE_MAX * count as u32);
+        match self.due.is_some_and(|due| due < Instant::now()) {
+            true => Err(io::Error::other("the donor is too slow")),
+            false => Ok(count),
+        }
     }
 }
 

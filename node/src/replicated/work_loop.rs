@@ -2,11 +2,12 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use quorate_api::{Consistency, Unavailable};
 use quorate_protocols::{Ordering, Slot, TICK};
+use quorate_replica::Liaison;
 use quorate_replica::Replica;
-use quorate_replica::sequencing::Liaison;
 use quorate_replica::storage::StorageError;
 use quorate_services::{Damage, StateMachine};
 use tokio::sync::{Semaphore, mpsc};
@@ -14,7 +15,7 @@ use tokio::task::spawn_blocking;
 use tokio::time::{MissedTickBehavior, interval};
 use tracing::info;
 
-use crate::peers::{self, Linked};
+use crate::peers::{self};
 use crate::replicated::node::{Input, Node, Question, Stage, View, Waiter};
 use crate::replicated::{disk, transfer};
 use crate::role::unavailable;
@@ -30,7 +31,8 @@ pub struct WorkLoop<P: Ordering, S: StateMachine, L> {
     /// They wait for the flush, so that they see a settled state.
     questions: Vec<Question<S>>,
     view: View,
-    feed_at: Option<Slot>,
+    /// The slot of the last feed, and whether it served then.
+    feed_at: Option<(Slot, bool)>,
     heavy_reads_admitted: Arc<Semaphore>,
     heavy_reads_running: Arc<Semaphore>,
 }
@@ -38,7 +40,12 @@ pub struct WorkLoop<P: Ordering, S: StateMachine, L> {
 impl<P: Ordering, S: StateMachine, L: Liaison<P, S>> WorkLoop<P, S, L> {
     pub fn new(node: Arc<Node<S>>, replica: Replica<P, S, Waiter<S>>) -> Self {
         let membership = Arc::new(replica.membership().clone());
-        let view = View { membership, status: replica.status(), is_stopping: false };
+        let view = View {
+            membership,
+            status: replica.status(),
+            serves: replica.serves(),
+            is_stopping: false,
+        };
         node.stage.send_replace(Stage::Running(view.clone()));
         Self {
             liaison: L::start(&replica),
@@ -76,7 +83,7 @@ impl<P: Ordering, S: StateMachine, L: Liaison<P, S>> WorkLoop<P, S, L> {
             }
             self.replica.flush().map_err(StorageError::Memory)?;
             self.liaison
-                .flush(&mut self.replica, self.node.faults.is_lying())
+                .flush(&mut self.replica, self.node.faults.mischief())
                 .map_err(StorageError::Memory)?;
             self.publish_view();
             self.publish_feed();
@@ -103,7 +110,7 @@ impl<P: Ordering, S: StateMachine, L: Liaison<P, S>> WorkLoop<P, S, L> {
             Input::SnapshotSaved => replica.snapshot_saved(),
             Input::RequestSnapshot => replica.request_snapshot(),
             Input::Install(image) => replica.install(*image).map_err(StorageError::Memory)?,
-            Input::ProposeMembership(next) => replica.propose_membership(next),
+            Input::ProposeMembership(next) => replica.propose_membership(*next),
             Input::ProposeSettings(settings) => replica.propose_settings(settings),
             Input::Tamper(change, done) => {
                 replica.flush().map_err(StorageError::Memory)?;
@@ -136,14 +143,15 @@ impl<P: Ordering, S: StateMachine, L: Liaison<P, S>> WorkLoop<P, S, L> {
             info!(leader = leader.map(|member| &member.name), term = status.term, "leader changed");
             self.node.metrics.leader_changes.inc_by(status.leader.is_some().into());
         }
-        self.view.status = status;
+        (self.view.status, self.view.serves) = (status, self.replica.serves());
         self.node.stage.send_replace(Stage::Running(self.view.clone()));
     }
 
     fn publish_feed(&mut self) {
         let replica = &self.replica;
-        if self.feed_at.replace(replica.applied()) != Some(replica.applied()) {
-            let serves = replica.membership().is_voter(self.node.me());
+        let (applied, serves) = (replica.applied(), self.view.serves);
+        if self.feed_at.replace((applied, serves)) != Some((applied, serves)) {
+            self.node.applied_bytes.store(replica.applied_bytes(), Relaxed);
             self.node.feed.send_replace(serves.then(|| Arc::new(replica.machine().feed())));
         }
     }
@@ -207,6 +215,7 @@ impl<P: Ordering, S: StateMachine, L: Liaison<P, S>> WorkLoop<P, S, L> {
                     let _ = answer.send(report);
                 }
                 Question::Image(answer) => drop(answer.send(replica.image())),
+                Question::Snapshot(answer) => drop(answer.send(replica.snapshot())),
                 Question::DigestAt(slot, answer) => {
                     let _ = answer.send((replica.applied(), replica.digest_at(slot)));
                 }

@@ -2,8 +2,8 @@
 
 use quorate_admin::voting::STRIKES_MAX;
 use quorate_admin::{
-    Incarnation, Medium, Member, Membership, Phase, Report, SequencerReport, Trust, Verdict,
-    latest_membership,
+    Incarnation, Medium, Member, Membership, Phase, ReplicaReport, Report, SequencerReport, Trust,
+    Verdict, latest_membership,
 };
 
 use crate::{Observation, Process, Seat};
@@ -15,16 +15,29 @@ pub(crate) struct Cluster<'a> {
     /// Those of the founders that are of this role.
     pub founders: Vec<Member>,
     pub cases: Vec<Case<'a>>,
+    pub trust: Trust,
     pub oversight: Option<Oversight<'a>>,
 }
 
 /// What trusted members say of replicas that may lie.
 pub(crate) struct Oversight<'a> {
     pub membership: Option<&'a Membership>,
-    /// It takes the orders that a leader would.
-    pub coordinator: Option<(&'a str, &'a SequencerReport)>,
-    pub liars: Vec<Incarnation>,
-    pub terms: &'a [u8],
+    pub liars: Vec<(Incarnation, Lie)>,
+    pub overseer: Overseer<'a>,
+}
+
+/// With the name and the report of the member that takes the orders that a leader would.
+pub(crate) enum Overseer<'a> {
+    Sequencers { coordinator: Option<(&'a str, &'a SequencerReport)>, terms: &'a [u8] },
+    Gateways(Option<(&'a str, &'a ReplicaReport)>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Lie {
+    /// A front end or a gateway has had too many in a row.
+    WrongReplies,
+    /// Its own signatures prove it.
+    Equivocation,
 }
 
 pub(crate) struct Case<'a> {
@@ -53,8 +66,7 @@ pub(crate) enum Finding {
     LostDisk,
     Damaged(Medium, String),
     Diverged,
-    /// A front end has had too many wrong replies from it in a row.
-    Lying,
+    Lying(Lie),
     /// Its incarnation has been revoked, and its disk is still there.
     Revoked,
     Foreign(String),
@@ -70,10 +82,14 @@ impl<'a> Cluster<'a> {
         let reports = || seats.iter().filter_map(|seat| seat.report.as_ref());
         let mut founders = observation.record.founders.clone();
         founders.retain(|founder| seats.iter().any(|seat| seat.name == founder.name));
-        let trust = if oversight.is_some() { Trust::AnyTwo } else { Trust::Majority };
+        let trust = match oversight.as_ref().map(|it| &it.overseer) {
+            None => Trust::Majority,
+            Some(Overseer::Sequencers { .. }) => Trust::AnyTwo,
+            Some(Overseer::Gateways(_)) => Trust::Byzantine,
+        };
         // With no sequencer to ask, the replicas' own word is good for the status, if for no step.
         let membership = (oversight.as_ref().and_then(|it| it.membership))
-            .or_else(|| latest_membership(reports()))
+            .or_else(|| latest_membership(reports()).filter(|_| trust != Trust::Byzantine))
             .cloned()
             .or_else(|| {
                 (!founders.is_empty())
@@ -86,37 +102,50 @@ impl<'a> Cluster<'a> {
                 matches!(finding, Finding::Healthy | Finding::CatchingUp | Finding::Unseen)
                     || (finding == Finding::Learning && is_running(seat));
             if let (true, Some(member), Some(all)) = (may_be_silent, member, &membership)
-                && accusers(member.incarnation, all, reports()) >= all.vouchers_needed()
+                && accusers(member.incarnation, all, reports())
+                    >= all.vouchers_needed().max(2 * all.liars_max())
             {
                 finding = Finding::Silent;
             }
-            if member
-                .zip(oversight.as_ref())
-                .is_some_and(|(member, it)| it.liars.contains(&member.incarnation))
+            let mut liars = oversight.iter().flat_map(|it| &it.liars);
+            if let Some((_, lie)) =
+                liars.find(|(id, _)| member.is_some_and(|it| it.incarnation == *id))
             {
-                finding = Finding::Lying;
+                finding = Finding::Lying(*lie);
             }
             Case { seat, member: member.cloned(), finding }
         };
         let cases = seats.iter().copied().map(case).collect();
-        Self { observation, membership, founders, cases, oversight }
+        Self { observation, membership, founders, cases, trust, oversight }
     }
 
     /// The member that can change the membership.
     pub fn authority(&self) -> Option<&str> {
-        match &self.oversight {
-            Some(oversight) => {
-                oversight.coordinator.filter(|(_, it)| it.replicas.is_some()).map(|(name, _)| name)
+        match self.overseer() {
+            Some(Overseer::Sequencers { coordinator, .. }) => {
+                coordinator.filter(|(_, it)| it.replicas.is_some()).map(|(name, _)| name)
             }
+            Some(Overseer::Gateways(gateway)) => gateway.map(|(name, _)| name),
             None => self.leader().map(Case::name),
         }
     }
 
+    pub fn overseer(&self) -> Option<&Overseer<'a>> {
+        self.oversight.as_ref().map(|oversight| &oversight.overseer)
+    }
+
     pub fn leader(&self) -> Option<&Case<'a>> {
-        let claims = self
-            .cases
-            .iter()
-            .filter(|case| self.oversight.is_none() && case.is_voter() && case.claims_to_lead());
+        let voters = || self.cases.iter().filter(|case| case.is_voter());
+        let followers = |case: &Case| {
+            let states = voters().filter_map(|voter| voter.report()?.replica());
+            states.filter(|state| state.leader.is_some_and(|leader| case.is(leader))).count()
+        };
+        let is_leader = |case: &&Case| match self.trust {
+            Trust::Majority => case.claims_to_lead(),
+            Trust::AnyTwo => false,
+            Trust::Byzantine => followers(case) > self.trust.liars_among(self.cases.len()),
+        };
+        let claims = voters().filter(is_leader);
         claims.max_by_key(|case| case.report().and_then(Report::replica).map(|state| state.term))
     }
 
@@ -132,8 +161,8 @@ impl<'a> Cluster<'a> {
         let is_lost = |voter| self.cases.iter().any(|case| case.is(voter) && case.has_lost_votes());
         self.membership.as_ref().is_some_and(|all| match all.trust {
             Trust::Majority => !all.is_quorum(|voter| !is_lost(voter)),
-            Trust::AnyTwo => {
-                all.voters().filter(|voter| !is_lost(*voter)).count() < all.vouchers_needed()
+            Trust::AnyTwo | Trust::Byzantine => {
+                all.voters().filter(|voter| !is_lost(*voter)).count() < all.quorum()
             }
         })
     }
@@ -183,7 +212,10 @@ impl Case<'_> {
             Finding::LostDisk => format!("{name} has lost its volume"),
             Finding::Damaged(_, detail) => format!("{name} found damage: {detail}"),
             Finding::Diverged => format!("the state of {name} differs from the majority's"),
-            Finding::Lying => format!("{name} gave {STRIKES_MAX} wrong replies in a row"),
+            Finding::Lying(Lie::WrongReplies) => {
+                format!("{name} gave {STRIKES_MAX} wrong replies in a row")
+            }
+            Finding::Lying(Lie::Equivocation) => format!("{name} signed two requests for one slot"),
             Finding::Revoked => format!("{name} has been revoked"),
             Finding::Foreign(detail) => format!("{name} cannot use its volume: {detail}"),
         }

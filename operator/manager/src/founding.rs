@@ -1,8 +1,8 @@
 //! The steps that start a cluster and give it its settings.
 
-use quorate_admin::{Directive, Member, Membership, Order, Report, Trust};
+use quorate_admin::{Directive, Member, Membership, Order, Report};
 
-use crate::diagnosis::{Case, Cluster, Finding};
+use crate::diagnosis::{Case, Cluster, Finding, Overseer};
 use crate::steps::act;
 use crate::{Action, Record, Step};
 
@@ -13,7 +13,13 @@ pub(crate) fn found(cluster: &Cluster, record: &mut Record) -> Option<Action> {
         let founder = |case: &Case| {
             let report = case.report().filter(|_| case.finding == Finding::Newcomer)?;
             let (name, address) = (case.name().into(), case.seat.address.clone());
-            Some(Member { name, incarnation: report.incarnation, address, voter: true })
+            Some(Member {
+                name,
+                incarnation: report.incarnation,
+                address,
+                voter: true,
+                key: report.signing_key,
+            })
         };
         let cases = cluster.cases.iter().filter(|_| cluster.membership.is_none());
         founders = cases.map(founder).collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())?;
@@ -24,15 +30,18 @@ pub(crate) fn found(cluster: &Cluster, record: &mut Record) -> Option<Action> {
         cluster.cases.iter().find(is_untold)?
     };
     let message = format!("{} starts as one of {} founders", untold.name(), founders.len());
-    let trust = if cluster.oversight.is_some() { Trust::AnyTwo } else { Trust::Majority };
-    let order = Order::Found { founders: Membership::founding(founders).trusting(trust) };
+
+    let order = Order::Found { founders: Membership::founding(founders).trusting(cluster.trust) };
     Some(act(untold.name(), Step::Order(order), "MemberFounded", message))
 }
 
 pub(crate) fn configure(cluster: &Cluster) -> Option<Action> {
     let settings_of = |case: &Case| case.report()?.replica()?.settings;
-    let in_force = match cluster.oversight {
-        Some(_) => cluster.sound_voters().filter_map(settings_of).max_by_key(|it| it.rules_version),
+    let in_force = match cluster.overseer() {
+        Some(Overseer::Gateways(gateway)) => gateway.as_ref()?.1.settings,
+        Some(Overseer::Sequencers { .. }) => {
+            cluster.sound_voters().filter_map(settings_of).max_by_key(|it| it.rules_version)
+        }
         None => settings_of(cluster.leader()?),
     };
     // The rules move on once every member says that it knows the new ones, and never move back.
@@ -43,10 +52,9 @@ pub(crate) fn configure(cluster: &Cluster) -> Option<Action> {
     let mut settings = cluster.observation.settings;
     settings.rules_version = known.fold(settings.rules_version, u32::min).max(present);
 
-    if let Some(oversight) = &cluster.oversight {
-        let (coordinator, state) =
-            oversight.coordinator.filter(|_| !cluster.founders.is_empty())?;
-        let terms = Directive::Configure { settings, terms: oversight.terms.to_vec().into() };
+    if let Some(Overseer::Sequencers { coordinator, terms }) = cluster.overseer() {
+        let (coordinator, state) = coordinator.filter(|_| !cluster.founders.is_empty())?;
+        let terms = Directive::Configure { settings, terms: terms.to_vec().into() };
         let (directive, message) = match &state.replicas {
             None => {
                 (Directive::Found(cluster.founders.clone()), "the sequencers know the replicas")
@@ -63,11 +71,12 @@ pub(crate) fn configure(cluster: &Cluster) -> Option<Action> {
             message.into(),
         ));
     }
-    let leader = cluster.leader()?;
-    (leader.finding == Finding::Healthy && in_force != Some(settings)).then(|| {
+    let authority = cluster.authority()?;
+    let is_able = cluster.oversight.is_some() || cluster.leader()?.finding == Finding::Healthy;
+    (is_able && in_force != Some(settings)).then(|| {
         let history = settings.history_seconds.map_or("while it fits".into(), |s| format!("{s} s"));
         let message =
             format!("the quota is {} bytes; history is kept {history}", settings.quota_bytes);
-        act(leader.name(), Step::Order(Order::Configure(settings)), "Configured", message)
+        act(authority, Step::Order(Order::Configure(settings)), "Configured", message)
     })
 }

@@ -1,7 +1,7 @@
 //! What to tell people.
 
 use quorate_admin::mesh::Cut;
-use quorate_admin::{Incarnation, Verdict};
+use quorate_admin::{Incarnation, Trust, Verdict};
 use serde::{Deserialize, Serialize};
 
 use crate::Site;
@@ -128,7 +128,7 @@ fn state_of(case: &Case) -> MemberState {
         Finding::LostDisk
         | Finding::Damaged(..)
         | Finding::Diverged
-        | Finding::Lying
+        | Finding::Lying(_)
         | Finding::Revoked
         | Finding::Foreign(_) => MemberState::Faulty,
     }
@@ -151,7 +151,7 @@ fn available(cluster: &Cluster) -> Condition {
         .filter(|case| matches!(case.finding, Finding::Healthy | Finding::CatchingUp));
     let has_two =
         cluster.membership.as_ref().is_some_and(|all| serving.count() >= all.vouchers_needed());
-    if cluster.leader().is_some() || (cluster.oversight.is_some() && has_two) {
+    if cluster.leader().is_some() || (cluster.trust == Trust::AnyTwo && has_two) {
         condition(true, "QuorumPresent", "a leader is in touch with a quorum")
     } else if cluster.has_lost_quorum() {
         let message = format!(
@@ -164,7 +164,7 @@ fn available(cluster: &Cluster) -> Condition {
     } else if cluster.membership.is_some() {
         condition(
             false,
-            if cluster.oversight.is_some() { "TooFewReplicas" } else { "NoLeader" },
+            if cluster.trust == Trust::AnyTwo { "TooFewReplicas" } else { "NoLeader" },
             troubles(cluster),
         )
     } else if cluster.cases.iter().any(is_foreign) {
@@ -180,7 +180,7 @@ fn available(cluster: &Cluster) -> Condition {
 
 fn consistent(cluster: &Cluster) -> Condition {
     let is_wrong = |case: &Case| {
-        matches!(case.finding, Finding::Diverged | Finding::Lying | Finding::Damaged(..))
+        matches!(case.finding, Finding::Diverged | Finding::Lying(_) | Finding::Damaged(..))
     };
     let without = |verdict| {
         let others = cluster.cases.iter().filter(|case| case.seat.digest != verdict);

@@ -1,10 +1,12 @@
 //! The replica manager: observation in, next step out.
 //!
-//! [`plan`], [`plan_service`] and [`plan_mesh`] are pure functions. They keep nothing between calls
+//! [`plan`], [`plan_bft`], [`plan_service`] and [`plan_mesh`] are pure functions. They keep nothing between calls
 //! but the [`Record`], which their caller stores before acting, and every step is safe to repeat. So
 //! their host may die at any point.
 
+mod bft;
 mod diagnosis;
+mod edge;
 mod founding;
 mod health;
 mod mesh;
@@ -13,9 +15,10 @@ mod record;
 mod service;
 mod steps;
 
+pub use bft::plan_bft;
 pub use health::{Cause, Condition, Health, MemberHealth, MemberState, whereabouts};
 pub use mesh::plan_mesh;
-pub use observation::{Container, Goal, Observation, Process, Seat, Site};
+pub use observation::{Container, Goal, Observation, Process, Seat, Site, judge_digests};
 pub use record::Record;
 pub use service::plan_service;
 pub use steps::{Action, Step};

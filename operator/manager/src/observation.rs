@@ -1,7 +1,7 @@
 //! Everything that the manager knows.
 
 use quorate_admin::detector::Timing;
-use quorate_admin::{Duty, Report, Settings, Verdict};
+use quorate_admin::{Duty, Membership, Report, Settings, Verdict, compare_digests, membership_for};
 
 use crate::Record;
 
@@ -9,6 +9,8 @@ use crate::Record;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Goal {
     Replicate(Settings),
+    /// With replicas that may lie, behind gateways.
+    Guard(Settings),
     /// With the command that gives the replicas their terms.
     Sequence(Settings, Vec<u8>),
     Watch {
@@ -20,7 +22,9 @@ pub enum Goal {
 impl Goal {
     pub fn settings_mut(&mut self) -> Option<&mut Settings> {
         match self {
-            Self::Replicate(settings) | Self::Sequence(settings, _) => Some(settings),
+            Self::Replicate(settings) | Self::Guard(settings) | Self::Sequence(settings, _) => {
+                Some(settings)
+            }
             Self::Watch { .. } => None,
         }
     }
@@ -85,4 +89,19 @@ pub enum Container {
     /// It was ready, and no longer answers the probe.
     Unready,
     Ready,
+}
+
+pub(crate) fn membership_among(seats: &[Seat], duty: Option<Duty>) -> Option<&Membership> {
+    membership_for(duty, seats.iter().map(|seat| (seat.duty, seat.report.as_ref())))
+}
+
+/// Fills in each seat's `digest`, for members whose digests are at positions in a log.
+pub fn judge_digests(seats: &mut [Seat]) {
+    let all: Vec<&Report> = seats.iter().filter_map(|seat| seat.report.as_ref()).collect();
+    let verdict = |seat: &Seat| match seat.report.as_ref().filter(|it| it.replica().is_some()) {
+        Some(report) => compare_digests(report, &all, membership_among(seats, seat.duty)),
+        None => Verdict::Unknown,
+    };
+    let verdicts: Vec<Verdict> = seats.iter().map(verdict).collect();
+    seats.iter_mut().zip(verdicts).for_each(|(seat, verdict)| seat.digest = verdict);
 }

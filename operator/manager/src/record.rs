@@ -72,6 +72,13 @@ impl Record {
         condemned.is_some_and(|since| process == Process::Running { since })
     }
 
+    /// A liar may pose as a newcomer, to get its old keys admitted again.
+    pub(crate) fn has_revoked(&self, name: &str, incarnation: Incarnation) -> bool {
+        self.rebuilds
+            .get(name)
+            .is_some_and(|streak| streak.count > 0 && streak.incarnation == incarnation)
+    }
+
     /// Counts the restart if it is granted. The wait doubles each time.
     pub(crate) fn ask_to_restart(&mut self, name: &str, now: i64) -> bool {
         let streak = self.restarts.entry(name.into()).or_default();

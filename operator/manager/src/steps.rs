@@ -1,6 +1,9 @@
 //! Choosing the one next step.
 
-use quorate_admin::{Change, Directive, Medium, Membership, Order, Phase, Report, Trust, Verdict};
+use quorate_admin::{
+    Change, Directive, Incarnation, Medium, Member, Membership, Order, Phase, Report, Trust,
+    Verdict,
+};
 
 use crate::diagnosis::{Case, Cluster, Finding};
 use crate::founding::{configure, found};
@@ -22,6 +25,7 @@ pub struct Action {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "a plan has one")]
 pub enum Step {
     /// Send this through the admin API.
     Order(Order),
@@ -31,6 +35,7 @@ pub enum Step {
     Wipe,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a plan has one")]
 pub(crate) enum Next {
     Act(Action),
     /// Something needs doing, and may not be done.
@@ -90,13 +95,13 @@ fn is_confirmed_dead(cluster: &Cluster, case: &Case) -> bool {
     case.finding == Finding::Silent && has_had_time && !is_loading && is_known
 }
 
-/// A replica that may lie is not trusted again after a crash or a hang that its peers confirm,
+/// A reservation replica is not trusted again after a crash or a hang that its peers confirm,
 /// provided that all the others are sound and it has not been rebuilt lately.
 fn is_worth_rebuilding(cluster: &Cluster, case: &Case, record: &Record) -> bool {
     let are_others_sound = cluster.sound_voters().count() + 1 == cluster.cases.len();
     let is_allowed =
         |member| record.clone().ask_to_rebuild(member, cluster.observation.now) == Permit::Granted;
-    cluster.oversight.is_some()
+    cluster.trust == Trust::AnyTwo
         && is_confirmed_dead(cluster, case)
         && case.report().is_none()
         && are_others_sound
@@ -138,21 +143,34 @@ fn is_alone(cluster: &Cluster) -> bool {
     let is_intact =
         |case: &&Case| case.is_voter() && case.report().and_then(Report::replica).is_some();
     let intact = cluster.cases.iter().filter(is_intact).count();
-    cluster.membership.as_ref().is_some_and(|all| intact < all.vouchers_needed())
+    cluster.membership.as_ref().is_some_and(|all| intact < all.quorum())
 }
 
 /// Who takes orders, and the membership, if enough voters are healthy and agree on the state.
 fn sound_quorum<'a>(cluster: &'a Cluster) -> Option<(&'a str, &'a Membership)> {
     let membership = cluster.membership.as_ref()?;
-    let is_sound = cluster.sound_voters().count() >= membership.vouchers_needed();
+    let is_sound = cluster.sound_voters().count() >= membership.quorum();
     Some((cluster.authority().filter(|_| is_sound)?, membership))
 }
 
-fn change_membership(membership: &Membership, change: Change) -> Step {
+fn change_membership(membership: &Membership, change: Change) -> Option<Step> {
     let version = membership.version;
-    Step::Order(match membership.trust {
+    Some(Step::Order(match membership.trust {
         Trust::Majority => Order::ChangeMembership { version, change },
         Trust::AnyTwo => Order::Direct(Directive::ChangeMembership { version, change }),
+        Trust::Byzantine => Order::Rekey(membership.after(&change).ok()?),
+    }))
+}
+
+/// The one that has failed least often, and if it can be helped not the leader.
+pub(crate) fn choose_donor<'a>(
+    donors: impl Iterator<Item = &'a Case<'a>>,
+    failed: &[Incarnation],
+    leader: Option<&Case>,
+) -> Option<&'a Member> {
+    donors.filter_map(|case| case.member.as_ref()).min_by_key(|donor| {
+        let failures = failed.iter().filter(|at| **at == donor.incarnation);
+        (failures.count(), Some(&donor.name[..]) == leader.map(Case::name))
     })
 }
 
@@ -162,7 +180,8 @@ fn rejoin(cluster: &Cluster, record: &Record) -> Option<Action> {
     cluster.cases.iter().find_map(|case| {
         let name = case.name();
         let has_old_disk = matches!(case.finding, Finding::Revoked | Finding::Damaged(..))
-            || record.is_condemned(name, case.seat.process);
+            || record.is_condemned(name, case.seat.process)
+            || case.report().is_some_and(|report| record.has_revoked(name, report.incarnation));
         if has_old_disk && case.member.is_none() {
             return Some(act(
                 name,
@@ -176,16 +195,17 @@ fn rejoin(cluster: &Cluster, record: &Record) -> Option<Action> {
         match (&case.finding, &report.phase) {
             (Finding::Newcomer, _) => {
                 let address = case.seat.address.clone();
-                let admit = Change::Admit { name: name.into(), incarnation, address };
+                let admit = Change::Admit {
+                    name: name.into(),
+                    incarnation,
+                    address,
+                    key: report.signing_key,
+                };
                 let message = format!("{name} joins without a vote, as incarnation {incarnation}");
-                Some(act(leader, change_membership(membership, admit), "MemberAdmitted", message))
+                Some(act(leader, change_membership(membership, admit)?, "MemberAdmitted", message))
             }
             (Finding::AwaitingState, Phase::Blank { failed_donors }) => {
-                let donors = cluster.sound_voters().filter_map(|case| case.member.as_ref());
-                let donor = donors.min_by_key(|donor| {
-                    let failures = failed_donors.iter().filter(|at| **at == donor.incarnation);
-                    (failures.count(), donor.name == leader)
-                })?;
+                let donor = choose_donor(cluster.sound_voters(), failed_donors, cluster.leader())?;
                 let message = format!("{name} copies the state of {}", donor.name);
                 let (donor, membership) = (donor.incarnation, membership.clone());
                 let transfer = Step::Order(Order::Transfer { donor, membership });
@@ -194,7 +214,7 @@ fn rejoin(cluster: &Cluster, record: &Record) -> Option<Action> {
             (Finding::Learning, Phase::Running(state))
                 if state.caught_up && case.seat.digest == Verdict::Agrees =>
             {
-                let promote = change_membership(membership, Change::Promote(incarnation));
+                let promote = change_membership(membership, Change::Promote(incarnation))?;
                 let message = format!("{name} has caught up, matches the majority, and now votes");
                 Some(act(leader, promote, "MemberPromoted", message))
             }
@@ -211,19 +231,22 @@ fn revoke(cluster: &Cluster, record: &mut Record) -> Next {
     for case in &cluster.cases {
         let is_beyond_restart = matches!(
             case.finding,
-            Finding::LostDisk | Finding::Damaged(..) | Finding::Diverged | Finding::Lying
+            Finding::LostDisk | Finding::Damaged(..) | Finding::Diverged | Finding::Lying(_)
         ) || is_worth_rebuilding(cluster, case, record);
         let Some(member) = case.member.as_ref().filter(|_| is_beyond_restart) else { continue };
         if member.voter && !is_whole {
             continue;
         }
+        let Some(revoke) = change_membership(membership, Change::Revoke(member.incarnation)) else {
+            continue;
+        };
         let problem = case.describe();
         obstacle = Some(match record.ask_to_rebuild(member, cluster.observation.now) {
             Permit::Granted => {
                 if cluster.oversight.is_some() && case.finding != Finding::LostDisk {
                     record.condemn(case.name(), case.seat.process);
                 }
-                let revoke = change_membership(membership, Change::Revoke(member.incarnation));
+
                 let message = format!("{problem}; revoking {} to rebuild it", member.incarnation);
                 return Next::Act(act(leader, revoke, "MemberRevoked", message));
             }

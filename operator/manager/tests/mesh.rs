@@ -27,6 +27,7 @@ impl Scene {
                 incarnation: FIRST,
                 phase: Phase::Watching(mesh.clone()),
                 public_key: "".into(),
+                signing_key: Default::default(),
                 certified: Some(Certified { expires: 0, exposure: Default::default() }),
                 faults: vec![],
             }),

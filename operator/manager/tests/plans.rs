@@ -17,8 +17,8 @@ impl Scene {
         let member = |n| Member {
             name: format!("m{n}"),
             incarnation: Incarnation(n),
-            address: "".into(),
             voter: true,
+            ..Member::default()
         };
         let mut record = Record::default();
         record.founders = (0..size).map(member).collect();
@@ -36,6 +36,7 @@ impl Scene {
             usage: Usage::default(),
             sequencer: None,
             deliveries: None,
+            witness: Default::default(),
         };
         let seat = |founder: &Member| Seat {
             name: founder.name.clone(),
@@ -51,6 +52,7 @@ impl Scene {
                 incarnation: founder.incarnation,
                 phase: Phase::Running(state.clone()),
                 public_key: "".into(),
+                signing_key: Default::default(),
                 certified: Some(Certified { expires: 0, exposure: Default::default() }),
                 faults: vec![],
             }),

@@ -16,7 +16,7 @@ const FRONT_END: usize = 5;
 struct Scene(Observation);
 
 fn member(n: u64) -> Member {
-    Member { name: format!("m{n}"), incarnation: Incarnation(n), address: "".into(), voter: true }
+    Member { name: format!("m{n}"), incarnation: Incarnation(n), voter: true, ..Member::default() }
 }
 
 impl Scene {
@@ -37,6 +37,7 @@ impl Scene {
                 usage: Usage::default(),
                 sequencer,
                 deliveries: None,
+                witness: Default::default(),
             })
         };
         let sequencer = SequencerReport {
@@ -71,6 +72,7 @@ impl Scene {
                     incarnation,
                     phase,
                     public_key: "".into(),
+                    signing_key: Default::default(),
                     certified: Some(Certified { expires: 0, exposure: Default::default() }),
                     faults: vec![],
                 }),

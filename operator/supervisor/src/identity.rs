@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use quorate_admin::tls::{Credentials, Token};
-use quorate_admin::{Certificates, Certified, Exposure, Report, names};
+use quorate_admin::{Certificates, Certified, Duty, Exposure, Pass, Report, Signer, names};
 use quorate_manager::Record;
 use rcgen::ExtendedKeyUsagePurpose::{self, ClientAuth, ServerAuth};
 use rcgen::{
@@ -79,6 +79,8 @@ impl Identity {
 
     /// Certifies the key of the incarnation that sent `report`.
     pub(crate) fn certify(&self, report: &Report, exposure: &Exposure) -> Result<Certificates> {
+        let is_gateway =
+            exposure.seats.get(&report.name).is_some_and(|(duty, _)| *duty == Duty::Gateway);
         let key = SubjectPublicKeyInfo::from_pem(&report.public_key)?;
         let name = names::member(&self.cluster_id, &report.name, report.incarnation);
         let any = names::any_incarnation(&self.cluster_id, &report.name);
@@ -89,11 +91,17 @@ impl Identity {
             member: self.peer_authority.sign(&member, &key)?,
             server: self.client_authority.sign(&server, &key)?,
             client_ca: self.client_authority.certificate.clone(),
+            pass: is_gateway.then(|| Pass::issue(&self.signer(), &report.name, report.signing_key)),
             covers: Certified {
                 expires: member.not_after.unix_timestamp(),
                 exposure: exposure.clone(),
             },
         })
+    }
+
+    /// What replicas under PBFT know the operator by.
+    pub(crate) fn signer(&self) -> Signer {
+        Signer::derived_from(self.peer_authority.key.as_bytes())
     }
 
     /// Whether `credentials` came from this cluster, and not an earlier one of the same name.

@@ -6,11 +6,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, stream};
 use quorate_admin::mesh::{Entry, Roster};
+use quorate_admin::names;
 use quorate_admin::tls::Credentials;
 use quorate_admin::{AdminClient, AdminError, Exposure, Order, Phase, Report, Verdict};
-use quorate_admin::{compare_digests, membership_for, names};
 use quorate_manager::{
-    Action, Goal, Health, Observation, Process, Seat, Step, plan, plan_mesh, plan_service,
+    Action, Goal, Health, Observation, Process, Seat, Step, judge_digests, plan, plan_bft,
+    plan_mesh, plan_service,
 };
 use time::OffsetDateTime;
 use tokio::time::timeout;
@@ -64,6 +65,7 @@ pub async fn supervise<P: Platform>(
         Goal::Sequence(settings, ref terms) => {
             plan_service(&members.observe(instances, settings, None).await, terms)
         }
+        Goal::Guard(settings) => plan_bft(&members.observe(instances, settings, None).await),
         Goal::Watch { timing, autodiscovery } => {
             let roster =
                 Roster { timing, autodiscovery, members: instances.iter().map(entry).collect() };
@@ -136,17 +138,7 @@ impl<P: Platform> Members<'_, P> {
         let visited: BTreeMap<_, _> =
             stream::iter(visits).buffer_unordered(VISITS_AT_ONCE_MAX).collect().await;
         let mut seats: Vec<Seat> = visited.into_values().collect();
-        let reports: Vec<_> =
-            seats.iter().filter_map(|it| Some((it.duty, it.report.as_ref()?))).collect();
-        let all: Vec<&Report> = reports.iter().map(|(_, report)| *report).collect();
-        let verdict = |seat: &Seat| match seat.report.as_ref().filter(|it| it.replica().is_some()) {
-            Some(report) => {
-                compare_digests(report, &all, membership_for(seat.duty, reports.iter().copied()))
-            }
-            None => Verdict::Unknown,
-        };
-        let verdicts: Vec<Verdict> = seats.iter().map(verdict).collect();
-        seats.iter_mut().zip(verdicts).for_each(|(seat, verdict)| seat.digest = verdict);
+        judge_digests(&mut seats);
         Observation {
             now: OffsetDateTime::now_utc().unix_timestamp(),
             paused: self.desired.paused,
@@ -241,7 +233,10 @@ impl<P: Platform> Members<'_, P> {
     async fn carry_out(&self, step: &Step, instance: &Instance<P::Handle>) -> Result<()> {
         within(ORDER_DEADLINE, async {
             match step {
-                Step::Order(order) => Ok(self.connect(instance).await?.order(order).await?),
+                Step::Order(order) => {
+                    let order = order.clone().sealed_by(&self.identity.signer());
+                    Ok(self.connect(instance).await?.order(&order).await?)
+                }
                 Step::Restart => self.platform.restart(instance).await,
                 Step::Wipe => {
                     self.platform

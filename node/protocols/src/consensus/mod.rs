@@ -32,8 +32,8 @@ use self::follower::Follower;
 use self::leader::Proposer;
 use self::log::Log;
 use crate::{
-    Ballot, Checkpoint, Effects, Event, Incarnation, LogGap, Membership, Ordering, Protocol,
-    Retention, Slot, Status, Value,
+    Ballot, Checkpoint, Effects, Event, Identity, Incarnation, LogGap, Membership, Ordering,
+    Protocol, Retention, Slot, Status, Value,
 };
 
 pub(crate) const HEARTBEAT_TICKS: u32 = 2;
@@ -152,7 +152,8 @@ impl<E: Election> Protocol for Consensus<E> {
 }
 
 impl<E: Election> Ordering for Consensus<E> {
-    fn start(me: Incarnation, checkpoint: Checkpoint, retention: Retention) -> Self {
+    fn start(me: &Identity, checkpoint: Checkpoint, retention: Retention) -> Self {
+        let me = me.incarnation;
         Self {
             me,
             retention,
@@ -191,7 +192,10 @@ impl<E: Election> Ordering for Consensus<E> {
     }
 
     fn checkpoint(&self) -> Checkpoint {
-        Checkpoint { slot: self.chosen, membership: self.membership.clone(), ballot: self.promised }
+        Checkpoint {
+            ballot: self.promised,
+            ..Checkpoint::new(self.chosen, self.membership.clone())
+        }
     }
 
     fn restate(&self, out: &mut Out<E>) {

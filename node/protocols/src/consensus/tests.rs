@@ -30,9 +30,9 @@ pub fn data(text: &'static str) -> Value {
 
 fn genesis(size: usize) -> Checkpoint {
     let member =
-        |n| Member { name: format!("m{n}"), incarnation: id(n), address: "".into(), voter: true };
+        |n| Member { name: format!("m{n}"), incarnation: id(n), voter: true, ..Member::default() };
     let membership = Membership::founding((0..size).map(member).collect());
-    Checkpoint { slot: 0, membership, ballot: Ballot::default() }
+    Checkpoint::new(0, membership)
 }
 
 pub fn isolates_0<M>(from: usize, to: usize, _: &Message<M>) -> bool {
@@ -51,7 +51,9 @@ impl Cluster {
 impl<E: Election> Cluster<E> {
     pub fn of(size: usize) -> Self {
         Self {
-            members: (0..size).map(|n| Consensus::start(id(n), genesis(size), RETENTION)).collect(),
+            members: (0..size)
+                .map(|n| Consensus::start(&Identity::new(id(n), &[]), genesis(size), RETENTION))
+                .collect(),
             events: vec![vec![]; size],
             records: vec![vec![]; size],
             in_flight: VecDeque::new(),
@@ -90,7 +92,11 @@ impl<E: Election> Cluster<E> {
     }
 
     fn restart(&mut self, member: usize) {
-        let mut paxos = Consensus::start(id(member), genesis(self.members.len()), RETENTION);
+        let mut paxos = Consensus::start(
+            &Identity::new(id(member), &[]),
+            genesis(self.members.len()),
+            RETENTION,
+        );
         let mut out = Out::default();
         self.records[member]
             .iter()
@@ -254,7 +260,12 @@ fn nothing_is_proposed_past_an_unchosen_membership() {
 fn a_revoked_member_and_a_learner_count_for_nothing() {
     let mut cluster = Cluster::led_by_0(3);
     cluster.propose(0, cluster.after(Change::Revoke(id(2))));
-    let admit = Change::Admit { name: "m2".into(), incarnation: id(2), address: "".into() };
+    let admit = Change::Admit {
+        name: "m2".into(),
+        incarnation: id(2),
+        address: "".into(),
+        key: Default::default(),
+    };
     for (learner_admitted, value) in [(false, "x"), (true, "y")] {
         if learner_admitted {
             cluster.propose(0, cluster.after(admit.clone()));

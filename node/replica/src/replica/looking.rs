@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use quorate_admin::ReplicaReport;
-use quorate_protocols::{Incarnation, Membership, Ordering, Slot, Status};
+use quorate_protocols::{Checkpoint, Incarnation, Membership, Ordering, Part, Slot, Status};
 use quorate_services::{Digest, RULES_VERSION, StateMachine};
 
 use super::{Limits, Replica};
@@ -17,6 +17,23 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
 
     pub fn me(&self) -> Incarnation {
         self.me
+    }
+
+    pub fn part(&self) -> Part {
+        self.driver.protocol.part()
+    }
+
+    /// Whether its state has been vouched for, so that it may answer clients.
+    pub fn serves(&self) -> bool {
+        match self.part() {
+            Part::Gateway => self.status().caught_up,
+            _ => self.membership.is_voter(self.me),
+        }
+    }
+
+    /// The size of all the values that it has applied since it started.
+    pub fn applied_bytes(&self) -> u64 {
+        self.applied_bytes
     }
 
     pub fn leads(&self) -> bool {
@@ -35,7 +52,7 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
         self.limits
     }
 
-    pub(crate) fn protocol(&self) -> &P {
+    pub fn protocol(&self) -> &P {
         &self.driver.protocol
     }
 
@@ -58,6 +75,15 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
     pub fn image(&self) -> Image<S> {
         let checkpoint = self.driver.protocol.checkpoint();
         assert_eq!(checkpoint.slot, self.applied, "an image is taken after a flush");
+        self.image_with(checkpoint)
+    }
+
+    /// The state to save, or to give to a peer.
+    pub fn snapshot(&self) -> Image<S> {
+        self.checkpoints.as_ref().map_or_else(|| self.image(), |all| all.stable.clone())
+    }
+
+    pub(super) fn image_with(&self, checkpoint: Checkpoint) -> Image<S> {
         Image { checkpoint, sessions: self.sessions.clone(), machine: self.machine.clone() }
     }
 
@@ -78,6 +104,7 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
             usage: self.machine.usage(),
             sequencer: None,
             deliveries: None,
+            witness: Default::default(),
         }
     }
 

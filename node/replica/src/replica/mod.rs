@@ -1,21 +1,24 @@
 //! Joins an ordering protocol to a state machine.
 
+mod applying;
 mod looking;
 
 use bytes::Bytes;
 use quorate_protocols::{
-    Effects, Event, Incarnation, Membership, Ordering, Retention, Sessions, Slot, Status, Value,
+    Effects, Identity, Incarnation, Membership, Ordering, Part, Retention, Sessions, Slot, Status,
+    Value,
 };
-use quorate_services::{Damage, Digest, Settings, StateMachine};
+use quorate_services::{Damage, Settings, StateMachine};
 
+use crate::checkpoints::Checkpoints;
 use crate::digests::Digests;
 use crate::driver::Driver;
 use crate::heartbeats::Heartbeats;
-use crate::image::digest_of;
 use crate::reads::Reads;
 use crate::relayed::Relayed;
 use crate::storage::{Disk, Log, LogTask, StorageError};
 use crate::submissions::{Entry, Submissions};
+use crate::timekeeping::Timekeeping;
 use crate::{Envelope, Image, Outbox, Refusal, encode};
 
 const UPKEEP_TICKS: u64 = 4;
@@ -58,6 +61,11 @@ pub struct Replica<P: Ordering, S: StateMachine, W> {
     machine: S,
     digests: Digests,
     upkeep: S::Upkeep,
+    /// Of a gateway.
+    timekeeping: Timekeeping,
+    /// Of a replica under PBFT.
+    checkpoints: Option<Checkpoints<S>>,
+    applied_bytes: u64,
 
     submissions: Submissions<W>,
     reads: Reads<(S::Query, W)>,
@@ -67,14 +75,20 @@ pub struct Replica<P: Ordering, S: StateMachine, W> {
 
 impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
     /// `image` must already be the log's snapshot, with nothing logged after it.
-    pub fn start(me: Incarnation, boot: u64, image: Image<S>, limits: Limits) -> Self {
+    pub fn start(identity: &Identity, boot: u64, image: Image<S>, limits: Limits) -> Self {
         let digests = Digests::starting_at(image.checkpoint.slot, image.digest());
         let membership = image.checkpoint.membership.clone();
         let applied = image.checkpoint.slot;
-        let mut driver = Driver::new(me, P::start(me, image.checkpoint, limits.retention));
+        let me = identity.incarnation;
+        let mut driver =
+            Driver::new(me, P::start(identity, image.checkpoint.clone(), limits.retention));
+        let is_guarded = driver.protocol.part() == Part::Guarded;
         // What the protocol took from this snapshot must outlive it.
         driver.run(|protocol, out| protocol.restate(out));
-        Self {
+        let mut replica = Self {
+            checkpoints: is_guarded.then(|| Checkpoints::starting_at(image.clone())),
+            timekeeping: Timekeeping::default(),
+            applied_bytes: 0,
             outbox: Outbox::default(),
             me,
             limits,
@@ -90,17 +104,23 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
             machine: image.machine,
             digests,
             upkeep: S::Upkeep::default(),
-            submissions: Submissions::new(me, boot),
+            submissions: Submissions::new(identity.pass.map_or(me, |pass| pass.seat), boot),
             reads: Reads::new(boot),
             logged_since_snapshot: 0,
             is_snapshotting: false,
-        }
+        };
+        replica.tell_protocol(replica.digest());
+        replica
     }
 
     /// Loads the snapshot and replays the log. `None` for a blank member.
-    pub fn recover(log: &Log<impl Disk>, limits: Limits) -> Result<Option<Self>, StorageError> {
+    pub fn recover(
+        identity: &Identity,
+        log: &Log<impl Disk>,
+        limits: Limits,
+    ) -> Result<Option<Self>, StorageError> {
         let Some(image) = log.load_snapshot()? else { return Ok(None) };
-        let mut replica = Self::start(log.incarnation(), log.boot(), image, limits);
+        let mut replica = Self::start(identity, log.boot(), image, limits);
         log.replay(|mut records| {
             replica.logged_since_snapshot += records.len() as u64;
             while !records.is_empty() {
@@ -131,7 +151,7 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
         }
     }
 
-    pub(crate) fn run<T>(&mut self, call: impl FnOnce(&mut P, &mut Effects<P>) -> T) -> T {
+    pub fn run<T>(&mut self, call: impl FnOnce(&mut P, &mut Effects<P>) -> T) -> T {
         self.driver.run(call)
     }
 
@@ -153,7 +173,8 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
 
     /// Like a membership, it is proposed once. The manager looks at the result, and asks again.
     pub fn propose_settings(&mut self, settings: Settings) {
-        let data = encode(&Entry::<Bytes>::Configure(settings), Vec::new());
+        let data =
+            encode(&Entry::<Bytes>::Configure(self.submissions.next_stamp(), settings), Vec::new());
         self.driver.run(|protocol, out| protocol.propose(Value::Data(data.into()), out));
     }
 
@@ -210,8 +231,9 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
             .extend(expired.into_iter().map(|waiter| (waiter, Err(Refusal::TimedOut))));
 
         let uptime = self.uptime();
-        if std::mem::replace(&mut self.watched_version, self.membership.version)
-            != self.membership.version
+        if self.part() != Part::Gateway
+            && std::mem::replace(&mut self.watched_version, self.membership.version)
+                != self.membership.version
         {
             self.heartbeats
                 .watch(self.membership.incarnations().filter(|peer| *peer != self.me), uptime);
@@ -224,7 +246,11 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
             self.driver.protocol.retain(retention);
 
             let Status { leader, term, .. } = self.status();
-            let leads_in = (leader == Some(self.me)).then_some(term);
+            let leads_in = match self.part() {
+                Part::Peer | Part::Relayed => (leader == Some(self.me)).then_some(term),
+                Part::Guarded => None,
+                Part::Gateway => leader.and(self.timekeeping.leads_in(self.ticks)),
+            };
             for command in self.machine.upkeep(&mut self.upkeep, uptime, leads_in) {
                 self.submissions.push(command, None, self.ticks);
             }
@@ -236,10 +262,15 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
         self.flush()?;
         if image.checkpoint.slot > self.applied {
             self.digests = Digests::starting_at(image.checkpoint.slot, image.digest());
+            if let Some(checkpoints) = &mut self.checkpoints {
+                *checkpoints = Checkpoints::starting_at(image.clone());
+            }
+            self.timekeeping.lose_track();
             self.applied = image.checkpoint.slot;
             self.membership = image.checkpoint.membership.clone();
             (self.sessions, self.machine) = (image.sessions, image.machine);
             self.driver.run(|protocol, out| protocol.install(image.checkpoint, out));
+            self.tell_protocol(self.digest());
         }
         Ok(())
     }
@@ -248,6 +279,7 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
     pub fn flush(&mut self) -> Result<(), Damage> {
         loop {
             self.handle_events()?;
+            self.hold_seat()?;
             if self.status().leader.is_some() {
                 for (_, data) in self.submissions.due(self.ticks) {
                     self.driver.run(|protocol, out| protocol.propose(Value::Data(data), out));
@@ -279,57 +311,13 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
         self.logged_since_snapshot += logged as u64;
     }
 
-    fn handle_events(&mut self) -> Result<(), Damage> {
-        for event in std::mem::take(&mut self.driver.effects.events) {
-            match event {
-                Event::Committed(slot, value) => self.apply(slot, value)?,
-                Event::ReadBarrier { id, slot } => self.reads.barrier(id, slot),
-                Event::NewLeader => {
-                    self.submissions.retry_all();
-                    self.reads.retry();
-                }
-                Event::SnapshotNeeded { donor } => self.outbox.snapshot_donor = Some(donor),
-            }
+    fn hold_seat(&mut self) -> Result<(), Damage> {
+        let last_boot = self.sessions.boot_of(self.submissions.origin());
+        if self.part() != Part::Gateway || self.submissions.boot_after(last_boot, self.me.0 as u32)
+        {
+            return Ok(());
         }
-        Ok(())
-    }
-
-    fn apply(&mut self, slot: Slot, value: Value) -> Result<(), Damage> {
-        assert_eq!(slot, self.applied + 1, "slots are applied in order");
-        match value {
-            Value::Nothing => {}
-            Value::Membership(membership) => {
-                self.sessions.keep_only(&membership);
-                self.membership = membership;
-            }
-            Value::Data(data) => match postcard::from_bytes::<Entry<&[u8]>>(&data) {
-                Ok(Entry::Configure(settings)) => self.machine.configure(settings),
-                Ok(Entry::Batch(stamp, commands)) if P::IS_RELAYED => {
-                    let replies = commands.into_iter().map(|command| self.machine.apply(command));
-                    self.relayed.keep(
-                        slot,
-                        stamp,
-                        replies.collect::<Result<_, _>>()?,
-                        S::reply_bytes,
-                    );
-                }
-                Ok(Entry::Batch(stamp, commands)) => {
-                    if self.sessions.is_first_time(stamp, &self.membership) {
-                        let mut waiters = self.submissions.complete(stamp).into_iter();
-                        for command in commands {
-                            let reply = self.machine.apply(command)?;
-                            self.outbox
-                                .replies
-                                .extend(waiters.next().flatten().zip(Some(Ok(reply))));
-                        }
-                    }
-                }
-                Err(error) => return Err(Damage(format!("slot {slot} is unreadable: {error}"))),
-            },
-        }
-        self.applied = slot;
-        self.digests.push(self.digest());
-        Ok(())
+        Err(Damage("another process has taken this gateway's seat".into()))
     }
 
     fn answer(&mut self, query: S::Query, waiter: W) -> Result<(), Damage> {
@@ -344,23 +332,16 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
     fn snapshot_if_due(&mut self) {
         let threshold = self.limits.snapshot_after_bytes.max(self.machine.usage().bytes);
         if !self.is_snapshotting && self.logged_since_snapshot >= threshold {
-            self.outbox.log.push(LogTask::StartOver { after: self.applied });
+            let image = self.snapshot();
+            self.outbox.log.push(LogTask::StartOver { after: image.checkpoint.slot });
             self.driver.run(|protocol, out| protocol.restate(out));
             self.collect();
             (self.is_snapshotting, self.logged_since_snapshot) = (true, 0);
-            self.outbox.snapshot = Some(self.image());
+            self.outbox.snapshot = Some(image);
         }
     }
 
     fn refusal(&self, is_full: bool) -> Option<Refusal> {
-        if self.membership.is_voter(self.me) {
-            is_full.then_some(Refusal::Overloaded)
-        } else {
-            Some(Refusal::NotVoter)
-        }
-    }
-
-    fn digest(&self) -> Digest {
-        digest_of(self.applied, &self.membership, &self.sessions, &self.machine)
+        if self.serves() { is_full.then_some(Refusal::Overloaded) } else { Some(Refusal::NotVoter) }
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use quorate_admin::{Duty, ReplicaReport};
+use quorate_protocols::pbft::Mischief;
 use quorate_protocols::sequenced::{Message, Sequenced};
 use quorate_protocols::{Incarnation, Protocol};
 use quorate_services::{Damage, StateMachine};
@@ -56,7 +57,12 @@ impl<S: StateMachine<Reply = Bytes>> Liaison<Sequenced, S> for Executor {
         Ok(())
     }
 
-    fn flush<W>(&mut self, replica: &mut Host<S, W>, is_lying: bool) -> Result<(), Damage> {
+    fn flush<W>(
+        &mut self,
+        replica: &mut Host<S, W>,
+        mischief: Option<Mischief>,
+    ) -> Result<(), Damage> {
+        let is_lying = mischief == Some(Mischief::Lie);
         let mut messages = Vec::new();
         for (front_end, serial) in
             replica.relayed.take_new().into_iter().chain(self.resends.drain(..))

@@ -162,7 +162,7 @@ impl History {
             }
             (Directive::Configure { settings, terms }, Some(_)) => {
                 self.marks.configuration = Some(digest);
-                self.push_entry(&Entry::Configure(settings));
+                self.push_entry(&Entry::Configure(NOBODY, settings));
                 self.push_entry(&Entry::Batch(NOBODY, vec![terms]));
             }
             _ => {}

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use quorate_admin::{Directive, Duty, ReplicaReport, SequencerReport};
+use quorate_protocols::pbft::Mischief;
 use quorate_protocols::sequenced::{Message, Standing};
 use quorate_protocols::{Incarnation, Ordering, Slot};
 use quorate_services::{Damage, StateMachine};
@@ -88,7 +89,7 @@ impl<P: Ordering> Liaison<P, History> for Sequencer {
         }
     }
 
-    fn flush<W>(&mut self, replica: &mut Host<P, W>, _: bool) -> Result<(), Damage> {
+    fn flush<W>(&mut self, replica: &mut Host<P, W>, _: Option<Mischief>) -> Result<(), Damage> {
         let history = replica.machine();
         let mut messages: Vec<_> = self.heartbeats.take_packets().collect();
         if replica.membership().is_voter(replica.me()) {

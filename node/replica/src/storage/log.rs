@@ -87,7 +87,7 @@ impl<D: Disk> Log<D> {
     pub(crate) fn load_snapshot<S: StateMachine>(&self) -> Result<Option<Image<S>>, StorageError> {
         let load = |snapshot: &SavedSnapshot| {
             let file = open_required(&self.disk, &snapshot.file)?;
-            Image::read(Cursor::at(&file, 0), |_| Ok(()))
+            Image::read(Cursor::at(&file, 0), |_| Ok(None))
         };
         self.manifest.snapshot.as_ref().map(load).transpose()
     }

@@ -1,7 +1,7 @@
 //! Whose disk it is.
 
 use quorate_admin::Certificates;
-use quorate_protocols::Incarnation;
+use quorate_protocols::{Identity, Incarnation};
 use serde::{Deserialize, Serialize};
 
 use super::frames::{read_file, replace_file};
@@ -42,6 +42,10 @@ impl Owner {
                 Ok(self)
             }
         }
+    }
+
+    pub fn identity(&self) -> Identity {
+        Identity::new(self.incarnation, self.key.as_bytes())
     }
 
     pub(super) fn read(disk: &impl Disk) -> Result<Option<Self>, StorageError> {

@@ -164,6 +164,11 @@ impl Command {
         Some((caller, Self::decode_request(bytes.try_get_u8().ok()?, bytes)?))
     }
 
+    /// A tick has no caller, so its tag comes first.
+    pub(super) fn is_tick(encoded: &[u8]) -> bool {
+        encoded.first() == Some(&6)
+    }
+
     /// The checks that need no state. `apply` repeats them; an API makes them first, to keep a
     /// hopeless request out of the log.
     pub fn validate(&self) -> Result<(), Error> {

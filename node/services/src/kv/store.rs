@@ -139,6 +139,10 @@ impl StateMachine for Store {
         tick.iter().chain(&compaction).map(Command::encode).collect()
     }
 
+    fn tells_time(command: &[u8]) -> bool {
+        Command::is_tick(command)
+    }
+
     fn usage(&self) -> Usage {
         let history = &self.history;
         let (bytes, revision) = (history.bytes() + self.table_bytes(), history.revision() as u64);

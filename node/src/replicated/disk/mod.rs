@@ -23,8 +23,9 @@ pub async fn store_snapshot<S: StateMachine>(
     node: &Arc<Node<S>>,
     image: Image<S>,
 ) -> Option<Image<S>> {
-    let folder = node.folder.clone();
-    let saving = spawn_blocking(move || (save_snapshot(&folder, &image, fastrand::u64(..)), image));
+    let Some(folder) = node.folder.clone() else { return Some(image) };
+    let target = folder.clone();
+    let saving = spawn_blocking(move || (save_snapshot(&target, &image, fastrand::u64(..)), image));
     let (saved, image) = match saving.await.ok()? {
         (Ok(saved), image) => (saved, image),
         (Err(failure), _) => {
@@ -35,7 +36,6 @@ pub async fn store_snapshot<S: StateMachine>(
     info!(slot = saved.slot, "saved a snapshot");
     let obsolete = node.log.adopt(saved).await?;
     node.metrics.snapshots.inc();
-    let folder = node.folder.clone();
     spawn_blocking(move || {
         for name in obsolete {
             if let Err(error) = folder.remove(&name) {

@@ -59,10 +59,10 @@ impl<S: StateMachine> Scrub<S> {
         let Some(image) = self.runtime.block_on(self.node.ask(Question::Image)) else {
             return Ok(());
         };
-        let (node, written) = (&self.node, self.node.metrics.log_bytes.get());
+        let (node, written) = (&self.node, self.node.applied_bytes.load(Relaxed));
         let mut pace = pacer(|| {
             node.is_fetching.load(Relaxed)
-                || node.metrics.log_bytes.get() > written + PINNED_BYTES_MAX
+                || node.applied_bytes.load(Relaxed) > written + PINNED_BYTES_MAX
         });
         image.machine.scrub(depth, &mut pace).map_err(StorageError::Memory)?;
         node.metrics.scrubs.with_label_values(&[label]).inc();
@@ -71,7 +71,8 @@ impl<S: StateMachine> Scrub<S> {
 
     fn disk(&self) -> Result<(), StorageError> {
         let node = &self.node;
-        let check = || verify(&node.folder, &node.owner, &mut pacer(|| false));
+        let Some(folder) = &node.folder else { return Ok(()) };
+        let check = || verify(folder, &node.owner, &mut pacer(|| false));
         // With one or two members there is no quorum to rebuild from, and memory has the only copy.
         let is_irreplaceable = || node.view().is_some_and(|view| view.membership.size <= 2);
         match check() {
