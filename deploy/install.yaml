@@ -359,6 +359,19 @@ spec:
                   - member
                   type: object
                 type: array
+              lastLeader:
+                description: The member that was last seen to lead. It stays while nobody does.
+                properties:
+                  name:
+                    description: As in members[].name.
+                    type: string
+                  process:
+                    description: Its container's id. It tells a leader that was restarted from one that never stopped.
+                    type: string
+                required:
+                - name
+                - process
+                type: object
               members:
                 description: One entry for each pod.
                 items:
@@ -370,7 +383,7 @@ spec:
                       description: Made when its volume is formatted, so a rebuild changes it and a restart does not. A member with no volume has a new one at each start.
                       type: string
                     leader:
-                      description: Whether it leads.
+                      description: Whether it leads. In a BftCluster, whether it is the primary.
                       type: boolean
                     name:
                       description: Its pod's name or, with placement EveryNode, its node's.
@@ -414,6 +427,425 @@ spec:
         required:
         - spec
         title: PaxosStore
+        type: object
+        x-kubernetes-validations:
+        - message: metadata.name must be at most 40 lower-case letters, digits and hyphens, start with a letter and not end with a hyphen
+          rule: size(self.metadata.name) <= 40 && self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: bftclusters.quorate.dev
+spec:
+  group: quorate.dev
+  names:
+    categories:
+    - quorate
+    kind: BftCluster
+    plural: bftclusters
+    shortNames:
+    - bft
+    - bftc
+    singular: bftcluster
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Available")].status
+      name: Available
+      type: string
+    - jsonPath: .status.healthy
+      name: Healthy
+      type: string
+    - jsonPath: .status.members[?(@.leader==true)].name
+      name: Primary
+      type: string
+    - jsonPath: .status.quota
+      name: Quota
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A key-value store that speaks etcd's API and plain HTTP, and stays right while replicas lie.
+        properties:
+          spec:
+            default:
+              clientSecurity: MutualTLS
+              faultInjection: false
+              gateways: 2
+              historyRetention: 1h
+              paused: false
+              replicas: 4
+              resources:
+                limits: {}
+                requests: {}
+              storage:
+                size: 8Gi
+                whenDeleted: Retain
+              tokenRetention: 5m
+            description: Every field is optional.
+            properties:
+              advertisedURLs:
+                description: Where clients should find each member, for those that ask for the member list, such as https://kv.example.com:2379. $(POD_NAME) stands for the member's name. The hosts are put in the members' certificates. Defaults to each pod's own name in the cluster.
+                items:
+                  maxLength: 280
+                  type: string
+                maxItems: 8
+                type: array
+                x-kubernetes-validations:
+                - message: spec.advertisedURLs must each have only a scheme, a lower-case host and a port, such as https://kv.example.com:2379
+                  rule: self.all(item, item.matches(r'^https?://(([-a-z0-9.]|[$][(]POD_NAME[)])+|\[[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*\]):[0-9]{1,5}$'))
+              clientCertificates:
+                description: Users that each get a client certificate in their own name, in the Secret NAME-client-USER.
+                items:
+                  maxLength: 63
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-validations:
+                - message: spec.clientCertificates must each be lower-case letters, digits, hyphens and dots
+                  rule: self.all(item, item.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'))
+              clientSecurity:
+                default: MutualTLS
+                description: 'How clients connect. MutualTLS: they must show a certificate, as in the Secret NAME-client. TLS: encrypted, and open to anyone who can reach the port until authentication is enabled through the client API. Plaintext: not encrypted either.'
+                enum:
+                - MutualTLS
+                - TLS
+                - Plaintext
+                type: string
+              extraCertificateNames:
+                description: Further DNS names and IP addresses for the members' certificates.
+                items:
+                  maxLength: 253
+                  type: string
+                maxItems: 32
+                type: array
+                x-kubernetes-validations:
+                - message: spec.extraCertificateNames must each be a lower-case DNS name or an IP address
+                  rule: self.all(item, item.matches(r'^(([*][.])?[a-z0-9]([-a-z0-9.]*[a-z0-9])?|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$'))
+              faultInjection:
+                default: false
+                description: Lets `quorate fault` make members crash, freeze or go wrong. For test clusters.
+                type: boolean
+              gateways:
+                default: 2
+                description: The members that serve clients, and pass on only what enough replicas agree on, from 1 to 10. Each holds the state in memory, so it gets the same resources as a replica.
+                format: int32
+                type: integer
+                x-kubernetes-validations:
+                - message: spec.gateways must be from 1 to 10
+                  rule: self >= 1 && self <= 10
+              historyRetention:
+                default: 1h
+                description: 'How long old revisions stay readable: a duration such as 90s, 1h30m or 7d, or Never to turn compaction by age off. History is compacted sooner when it would fill the quota.'
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: spec.historyRetention must be a positive duration such as 90s, 1h30m or 7d, or Never
+                  rule: self == 'Never' || (self.matches('^([0-9]{1,9}[smhd])+$') && self.matches('[1-9]'))
+              image:
+                description: The members' image. Defaults to the operator's image when the resource was created, which is in status.defaultImage. A change restarts the members one at a time.
+                maxLength: 512
+                type: string
+                x-kubernetes-validations:
+                - message: spec.image must be an image name, without spaces
+                  rule: self.matches('^[!-~]+$')
+              paused:
+                default: false
+                description: While true, the operator watches and reports, but repairs and restarts nothing.
+                type: boolean
+              replicas:
+                default: 4
+                description: 'The members that order and execute requests: 4, 7 or 10, of which 1, 2 or 3 may crash or lie. Immutable.'
+                format: int32
+                type: integer
+                x-kubernetes-validations:
+                - message: spec.replicas must be 4, 7 or 10
+                  rule: self in [4, 7, 10]
+                - message: spec.replicas cannot be changed
+                  rule: self == oldSelf
+              resources:
+                default:
+                  limits: {}
+                  requests: {}
+                description: Each member's compute resources, as in a container. The memory request defaults to 256Mi, and the limit to 2Gi or the request if that is more. The limit bounds the quota.
+                properties:
+                  limits:
+                    default: {}
+                    description: The most that a member may use.
+                    properties:
+                      cpu:
+                        description: Cores, such as 2 or 500m.
+                        minimum: 0.0
+                        pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
+                        x-kubernetes-int-or-string: true
+                      ephemeral-storage:
+                        description: Bytes of the node's own disk, which a member uses only for its container's log.
+                        minimum: 0.0
+                        pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
+                        x-kubernetes-int-or-string: true
+                      memory:
+                        description: Bytes of memory, such as 4Gi.
+                        minimum: 0.0
+                        pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: spec.resources.limits.memory must be a quantity of at least 256Mi
+                          rule: '!(self == string(self) ? quantity(self) : quantity(''0'').add(int(self))).isLessThan(quantity(''256Mi''))'
+                    type: object
+                  requests:
+                    default: {}
+                    description: What the scheduler sets aside.
+                    properties:
+                      cpu:
+                        description: Cores, such as 2 or 500m.
+                        minimum: 0.0
+                        pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
+                        x-kubernetes-int-or-string: true
+                      ephemeral-storage:
+                        description: Bytes of the node's own disk, which a member uses only for its container's log.
+                        minimum: 0.0
+                        pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
+                        x-kubernetes-int-or-string: true
+                      memory:
+                        description: Bytes of memory, such as 4Gi.
+                        minimum: 0.0
+                        pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
+                        x-kubernetes-int-or-string: true
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: spec.resources.requests.cpu must not be more than spec.resources.limits.cpu
+                  rule: '!has(self.requests.cpu) || !has(self.limits.cpu) || !(self.requests.cpu == string(self.requests.cpu) ? quantity(self.requests.cpu) : quantity(''0'').add(int(self.requests.cpu))).isGreaterThan((self.limits.cpu == string(self.limits.cpu) ? quantity(self.limits.cpu) : quantity(''0'').add(int(self.limits.cpu))))'
+                - message: spec.resources.requests.memory must not be more than spec.resources.limits.memory
+                  rule: '!has(self.requests.memory) || !has(self.limits.memory) || !(self.requests.memory == string(self.requests.memory) ? quantity(self.requests.memory) : quantity(''0'').add(int(self.requests.memory))).isGreaterThan((self.limits.memory == string(self.limits.memory) ? quantity(self.limits.memory) : quantity(''0'').add(int(self.limits.memory))))'
+                - message: spec.resources.requests.ephemeral-storage must not be more than spec.resources.limits.ephemeral-storage
+                  rule: '!has(self.requests.ephemeral__dash__storage) || !has(self.limits.ephemeral__dash__storage) || !(self.requests.ephemeral__dash__storage == string(self.requests.ephemeral__dash__storage) ? quantity(self.requests.ephemeral__dash__storage) : quantity(''0'').add(int(self.requests.ephemeral__dash__storage))).isGreaterThan((self.limits.ephemeral__dash__storage == string(self.limits.ephemeral__dash__storage) ? quantity(self.limits.ephemeral__dash__storage) : quantity(''0'').add(int(self.limits.ephemeral__dash__storage))))'
+              storage:
+                default:
+                  size: 8Gi
+                  whenDeleted: Retain
+                description: Each member's volume.
+                properties:
+                  size:
+                    default: 8Gi
+                    description: The volume's size, at least 256Mi. It bounds the quota. Immutable.
+                    minimum: 0.0
+                    pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: spec.storage.size must be a quantity of at least 256Mi
+                      rule: '!(self == string(self) ? quantity(self) : quantity(''0'').add(int(self))).isLessThan(quantity(''256Mi''))'
+                    - message: spec.storage.size cannot be changed
+                      rule: '(self == string(self) ? quantity(self) : quantity(''0'').add(int(self))).compareTo((oldSelf == string(oldSelf) ? quantity(oldSelf) : quantity(''0'').add(int(oldSelf)))) == 0'
+                  storageClassName:
+                    description: Defaults to the cluster's default class. Immutable.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: spec.storage.storageClassName must be the name of a StorageClass
+                      rule: self == '' || self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                  whenDeleted:
+                    default: Retain
+                    description: 'What deleting the resource does to its volumes and identity. Retain: they stay, and applying the resource again brings the data back. Delete: they are destroyed.'
+                    enum:
+                    - Retain
+                    - Delete
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: spec.storage.storageClassName cannot be changed, added or removed
+                  rule: 'has(self.storageClassName) ? has(oldSelf.storageClassName) && self.storageClassName == oldSelf.storageClassName : !has(oldSelf.storageClassName)'
+              tokenRetention:
+                default: 5m
+                description: 'How long a login token lasts without being used: a duration such as 5m.'
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: spec.tokenRetention must be a positive duration such as 5m
+                  rule: self.matches('^([0-9]{1,9}[smhd])+$') && self.matches('[1-9]')
+            type: object
+          status:
+            description: What the operator last saw.
+            properties:
+              conditions:
+                description: 'Available: it serves. Ready: every member is healthy and as the spec says. Consistent: the members'' digests agree (not on a mesh). Spread: no node holds more members than can be lost.'
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              cutLinks:
+                description: In a mesh, the links on which a live member is not heard. At most 100 are listed.
+                items:
+                  properties:
+                    from:
+                      description: The member that is not heard.
+                      type: string
+                    oneWay:
+                      description: Whether the other direction works.
+                      type: boolean
+                    to:
+                      description: The member that does not hear it.
+                      type: string
+                  required:
+                  - from
+                  - oneWay
+                  - to
+                  type: object
+                type: array
+              defaultImage:
+                description: The image that members run while spec.image is not set. Upgrading the operator keeps it.
+                type: string
+              healthy:
+                description: How many members are healthy, out of how many, such as 2/3.
+                type: string
+              history:
+                description: In a mesh, one entry for each member that has ever failed.
+                items:
+                  description: The failures of one member, whichever pods it has had.
+                  properties:
+                    failures:
+                      description: How often it has been suspected or has crashed. A drained node that is turned off is noted below, but not counted.
+                      format: int64
+                      type: integer
+                    lastCause:
+                      description: As in members[].cause.
+                      type: string
+                    lastIncarnation:
+                      description: The incarnation that failed last.
+                      type: string
+                    lastTime:
+                      description: When the last failure was first seen.
+                      format: date-time
+                      type: string
+                    member:
+                      description: The member's name, which with placement EveryNode is its node's.
+                      type: string
+                  required:
+                  - failures
+                  - lastCause
+                  - lastTime
+                  - member
+                  type: object
+                type: array
+              lastLeader:
+                description: The member that was last seen to lead. It stays while nobody does.
+                properties:
+                  name:
+                    description: As in members[].name.
+                    type: string
+                  process:
+                    description: Its container's id. It tells a leader that was restarted from one that never stopped.
+                    type: string
+                required:
+                - name
+                - process
+                type: object
+              members:
+                description: One entry for each pod.
+                items:
+                  properties:
+                    cause:
+                      description: 'In a mesh, why its peers do not hear it: Unknown, Crashed, Hung, Network, NodeDown or NodeDrained.'
+                      type: string
+                    incarnation:
+                      description: Made when its volume is formatted, so a rebuild changes it and a restart does not. A member with no volume has a new one at each start.
+                      type: string
+                    leader:
+                      description: Whether it leads. In a BftCluster, whether it is the primary.
+                      type: boolean
+                    name:
+                      description: Its pod's name or, with placement EveryNode, its node's.
+                      type: string
+                    node:
+                      description: The node that it runs on.
+                      type: string
+                    pod:
+                      description: Its pod's name, where that is not its own.
+                      type: string
+                    role:
+                      description: What it does in the cluster.
+                      type: string
+                    state:
+                      description: 'Healthy. Joining: starting or catching up. Suspected: not answering. Faulty: its volume is lost or damaged, or its state is wrong.'
+                      enum:
+                      - Healthy
+                      - Joining
+                      - Suspected
+                      - Faulty
+                      type: string
+                  required:
+                  - leader
+                  - name
+                  - role
+                  - state
+                  type: object
+                type: array
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              quota:
+                description: The same as quotaBytes, as a quantity.
+                type: string
+              quotaBytes:
+                description: The most that the store will hold, history included. It follows from the memory limit and the volume size.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: BftCluster
         type: object
         x-kubernetes-validations:
         - message: metadata.name must be at most 40 lower-case letters, digits and hyphens, start with a letter and not end with a hyphen
@@ -854,6 +1286,19 @@ spec:
                   - member
                   type: object
                 type: array
+              lastLeader:
+                description: The member that was last seen to lead. It stays while nobody does.
+                properties:
+                  name:
+                    description: As in members[].name.
+                    type: string
+                  process:
+                    description: Its container's id. It tells a leader that was restarted from one that never stopped.
+                    type: string
+                required:
+                - name
+                - process
+                type: object
               members:
                 description: One entry for each pod.
                 items:
@@ -865,7 +1310,7 @@ spec:
                       description: Made when its volume is formatted, so a rebuild changes it and a restart does not. A member with no volume has a new one at each start.
                       type: string
                     leader:
-                      description: Whether it leads.
+                      description: Whether it leads. In a BftCluster, whether it is the primary.
                       type: boolean
                     name:
                       description: Its pod's name or, with placement EveryNode, its node's.
@@ -1255,6 +1700,19 @@ spec:
                   - member
                   type: object
                 type: array
+              lastLeader:
+                description: The member that was last seen to lead. It stays while nobody does.
+                properties:
+                  name:
+                    description: As in members[].name.
+                    type: string
+                  process:
+                    description: Its container's id. It tells a leader that was restarted from one that never stopped.
+                    type: string
+                required:
+                - name
+                - process
+                type: object
               members:
                 description: One entry for each pod.
                 items:
@@ -1266,7 +1724,7 @@ spec:
                       description: Made when its volume is formatted, so a rebuild changes it and a restart does not. A member with no volume has a new one at each start.
                       type: string
                     leader:
-                      description: Whether it leads.
+                      description: Whether it leads. In a BftCluster, whether it is the primary.
                       type: boolean
                     name:
                       description: Its pod's name or, with placement EveryNode, its node's.
@@ -1328,10 +1786,14 @@ metadata:
     app.kubernetes.io/instance: "quorate"
 rules:
   - apiGroups: [quorate.dev]
-    resources: [paxosstores, replicatedreservationservices, failuredetectormeshes]
+    resources: [paxosstores, bftclusters, replicatedreservationservices, failuredetectormeshes]
     verbs: [get, list, watch, patch]
   - apiGroups: [quorate.dev]
-    resources: [paxosstores/status, replicatedreservationservices/status, failuredetectormeshes/status]
+    resources:
+      - paxosstores/status
+      - bftclusters/status
+      - replicatedreservationservices/status
+      - failuredetectormeshes/status
     verbs: [update]
   - apiGroups: [""]
     resources: [pods]

@@ -36,7 +36,7 @@ pub struct Run {
     /// A manifest, a folder of them, or - for standard input [default: the examples]
     #[arg(short, long, value_name = "FILE_OR_FOLDER")]
     pub filename: Option<PathBuf>,
-    /// The first member's client port; the others count up [default: free ones, kept in DIR]
+    /// The port of the first member that serves clients; the others count up [default: free ones, kept in DIR]
     #[arg(long, value_name = "FIRST_CLIENT_PORT", value_parser = value_parser!(u16).range(1..))]
     pub port: Option<u16>,
 }

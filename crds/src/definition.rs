@@ -22,7 +22,7 @@ pub fn definition<K: Kind>() -> Value {
         "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
         "kustomize.toolkit.fluxcd.io/prune": "disabled",
     });
-    crd["spec"]["versions"][0]["additionalPrinterColumns"] = columns(K::CLIENT_API);
+    crd["spec"]["versions"][0]["additionalPrinterColumns"] = columns::<K>();
 
     let schema = crd.pointer_mut(SCHEMA_POINTER).expect("a derived definition has a schema");
     tidy(schema);
@@ -56,7 +56,7 @@ fn tidy(schema: &mut Value) {
     schema.values_mut().for_each(tidy);
 }
 
-fn columns(api: ClientApi) -> Value {
+fn columns<K: Kind>() -> Value {
     let column = |name, path: &str| json!({"name": name, "type": "string", "jsonPath": path});
     let condition = |of, field| format!(".status.conditions[?(@.type==\"{of}\")].{field}");
     let mut message = column("Message", &condition("Ready", "message"));
@@ -66,8 +66,8 @@ fn columns(api: ClientApi) -> Value {
         column("Available", &condition("Available", "status")),
         column("Healthy", ".status.healthy"),
     ];
-    if api != ClientApi::Mesh {
-        columns.push(column("Leader", ".status.members[?(@.leader==true)].name"));
+    if K::CLIENT_API != ClientApi::Mesh {
+        columns.push(column(K::LEADER_TITLE, ".status.members[?(@.leader==true)].name"));
         columns.push(column("Quota", ".status.quota"));
     }
     columns.extend([

@@ -74,7 +74,7 @@ impl Status {
         }
     }
 
-    /// What has happened to a mesh since `old`.
+    /// What has happened to the leader, or to a mesh, since `old`.
     pub fn notices_since(&self, old: &Self) -> Vec<Notice> {
         let notice = |is_warning, reason, message| Notice { is_warning, reason, message };
         let of_member = |member: &MemberStatus| {
@@ -105,9 +105,9 @@ impl Status {
         let mended = mended.map(|CutLink { from, to, .. }| {
             notice(false, "LinkRestored", format!("the link from {from} to {to} is no longer cut"))
         });
-        self.members
-            .iter()
-            .filter_map(of_member)
+        self.leader_notice_since(old)
+            .into_iter()
+            .chain(self.members.iter().filter_map(of_member))
             .chain(cut)
             .chain(mended)
             .take(NOTICES_MAX)

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 
 use k8s_openapi::NamespaceResourceScope;
 use kube::{CustomResourceExt, Resource, ResourceExt};
-use quorate_admin::{Duty, Exposure, Member, majority};
+use quorate_admin::{Duty, Exposure, Member, Trust, majority};
 use quorate_manager::Goal;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -29,6 +29,8 @@ pub trait Kind:
     const CLIENT_API: ClientApi;
     /// The role whose members answer clients.
     const CLIENT_ROLE: &'static str;
+    /// What its protocol calls the member that leads.
+    const LEADER_TITLE: &'static str = "Leader";
 
     /// The validation rules of the fields that are not in [`CommonSpec`].
     fn rules() -> Vec<Rule>;
@@ -85,7 +87,10 @@ pub trait Kind:
             }
             Some((member, urls))
         };
-        let client_urls: BTreeMap<_, _> = members.filter_map(urls_of).collect();
+        let (roles, name) = (self.roles(), self.name_any());
+        let serving =
+            members.filter(|(it, _)| Role::of(&roles, &name, it).name == Self::CLIENT_ROLE);
+        let client_urls: BTreeMap<_, _> = serving.filter_map(urls_of).collect();
         let hosts = client_urls.values().flatten().filter_map(|url| {
             Some(url.parse::<http::Uri>().ok()?.host()?.trim_matches(['[', ']']).to_owned())
         });
@@ -120,6 +125,19 @@ pub enum Placement {
 }
 
 impl Role {
+    pub(crate) fn with_duty(duty: Duty, replicas: i32, quorum: Quorum) -> Self {
+        Self {
+            name: duty.role(),
+            replicas: replicas.try_into().unwrap_or_default(),
+            placement: Placement::Replicas,
+            is_on_host_network: false,
+            has_disk: !matches!(duty, Duty::FrontEnd | Duty::Gateway),
+            quorum,
+            duty: Some(duty),
+            protocol: None,
+        }
+    }
+
     /// The role that `member` of the resource `name` has. A member on every node has the first.
     pub fn of(roles: &[Self], name: &str, member: &str) -> Self {
         let set = member.rsplit_once('-').map(|(set, _ordinal)| set);
@@ -140,6 +158,8 @@ impl Role {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quorum {
     Majority,
+    /// More than two thirds.
+    Byzantine,
     Two,
     Any,
 }
@@ -149,6 +169,7 @@ impl Quorum {
     pub fn tolerance(self, size: usize) -> usize {
         match self {
             Self::Majority => size.saturating_sub(majority(size)),
+            Self::Byzantine => Trust::Byzantine.liars_among(size),
             Self::Two => size.saturating_sub(2),
             Self::Any => size.saturating_sub(1),
         }

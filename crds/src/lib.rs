@@ -2,9 +2,12 @@
 //! validation, object names, the quota and the status.
 
 mod admission;
+mod bft_cluster;
 mod definition;
 mod failures;
+mod key_value;
 mod kind;
+mod leadership;
 mod mesh;
 pub mod names;
 mod paxos_store;
@@ -19,9 +22,12 @@ mod status;
 mod time_span;
 
 pub use admission::{FieldError, Refusal, admit};
+pub use bft_cluster::{BftCluster, BftClusterSpec};
 pub use definition::{definition, definitions_yaml};
 pub use failures::{CutLink, History, Notice};
+pub use key_value::KeyValueSpec;
 pub use kind::{Kind, Placement, Quorum, Role};
+pub use leadership::LastLeader;
 pub use mesh::{FailureDetectorMesh, FailureDetectorMeshSpec};
 pub use paxos_store::{PaxosStore, PaxosStoreSpec, Protocol};
 pub use ports::{ClientApi, Ports};
@@ -43,6 +49,7 @@ macro_rules! each_kind {
     ($function:ident $arguments:tt) => {
         [
             $function::<$crate::PaxosStore> $arguments,
+            $function::<$crate::BftCluster> $arguments,
             $function::<$crate::ReplicatedReservationService> $arguments,
             $function::<$crate::FailureDetectorMesh> $arguments,
         ]

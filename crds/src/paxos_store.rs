@@ -1,22 +1,16 @@
 //! The `PaxosStore` kind.
 
-use std::time::Duration;
-
 use kube::CustomResource;
-use quorate_admin::{RULES_VERSION, Settings};
 use quorate_manager::Goal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::time_span::NEVER;
 use crate::{
-    ClientApi, CommonSpec, Kind, Placement, Quorum, Resources, Role, Rule, StatefulSpec, Status,
-    TimeSpan, rules,
+    ClientApi, CommonSpec, KeyValueSpec, Kind, Placement, Quorum, Resources, Role, Rule,
+    StatefulSpec, Status,
 };
 
 const STORE_ROLE: &str = "store";
-/// A century, which keeps a deadline in milliseconds far from overflowing.
-const TOKEN_SECONDS_MAX: u64 = 100 * 365 * 86_400;
 
 /// Every field is optional.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -39,17 +33,8 @@ pub struct PaxosStoreSpec {
     pub replicas: i32,
     /// How the members agree on the order of writes. Immutable.
     pub protocol: Protocol,
-    /// How long old revisions stay readable: a duration such as 90s, 1h30m or 7d, or Never to turn
-    /// compaction by age off. History is compacted sooner when it would fill the quota.
-    #[schemars(with = "String", length(max = 32))]
-    pub history_retention: TimeSpan,
-    /// How long a login token lasts without being used: a duration such as 5m.
-    #[schemars(with = "String", length(max = 32))]
-    pub token_retention: TimeSpan,
     #[serde(flatten)]
-    pub common: CommonSpec,
-    #[serde(flatten)]
-    pub stateful: StatefulSpec,
+    pub store: KeyValueSpec,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -61,14 +46,7 @@ pub enum Protocol {
 
 impl Default for PaxosStoreSpec {
     fn default() -> Self {
-        Self {
-            replicas: 3,
-            protocol: Protocol::default(),
-            history_retention: Duration::from_secs(3600).into(),
-            token_retention: Duration::from_secs(300).into(),
-            common: CommonSpec::default(),
-            stateful: StatefulSpec::default(),
-        }
+        Self { replicas: 3, protocol: Protocol::default(), store: KeyValueSpec::default() }
     }
 }
 
@@ -77,19 +55,12 @@ impl Kind for PaxosStore {
     const CLIENT_ROLE: &'static str = STORE_ROLE;
 
     fn rules() -> Vec<Rule> {
-        let is_duration = "self.matches('^([0-9]{1,9}[smhd])+$') && self.matches('[1-9]')";
         let mut rules = vec![
             Rule::between("spec.replicas", 1, 15),
             Rule::immutable("spec.replicas"),
             Rule::immutable("spec.protocol"),
-            Rule::new(
-                "spec.historyRetention",
-                format!("self == '{NEVER}' || ({is_duration})"),
-                "must be a positive duration such as 90s, 1h30m or 7d, or Never",
-            ),
-            Rule::new("spec.tokenRetention", is_duration, "must be a positive duration such as 5m"),
         ];
-        rules.extend(rules::stateful());
+        rules.extend(KeyValueSpec::rules());
         rules
     }
 
@@ -111,35 +82,22 @@ impl Kind for PaxosStore {
     }
 
     fn common(&self) -> &CommonSpec {
-        &self.spec.common
+        &self.spec.store.common
     }
 
     fn stateful(&self) -> Option<&StatefulSpec> {
-        Some(&self.spec.stateful)
+        Some(&self.spec.store.stateful)
     }
 
     fn resources(&self) -> Resources {
-        self.spec.stateful.resources()
+        self.spec.store.stateful.resources()
     }
 
     fn goal(&self) -> Goal {
-        Goal::Replicate(self.settings())
+        Goal::Replicate(self.spec.store.settings())
     }
 
     fn status(&self) -> Option<&Status> {
         self.status.as_ref()
-    }
-}
-
-impl PaxosStore {
-    pub fn settings(&self) -> Settings {
-        let seconds = |span: &TimeSpan| span.duration().map(|duration| duration.as_secs());
-        Settings {
-            rules_version: RULES_VERSION,
-            quota_bytes: self.spec.stateful.quota_bytes(),
-            history_seconds: seconds(&self.spec.history_retention),
-            token_seconds: seconds(&self.spec.token_retention)
-                .map_or(0, |it| it.min(TOKEN_SECONDS_MAX)),
-        }
     }
 }

@@ -8,8 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ClientApi, CommonSpec, Kind, Placement, Quorum, Resources, Role, Rule, StatefulSpec, Status,
-    rules,
+    ClientApi, CommonSpec, Kind, Quorum, Resources, Role, Rule, StatefulSpec, Status, rules,
 };
 
 /// Every field is optional.
@@ -151,20 +150,10 @@ impl Kind for ReplicatedReservationService {
     }
 
     fn roles(&self) -> Vec<Role> {
-        let role = |duty: Duty, replicas: i32, quorum| Role {
-            name: duty.role(),
-            replicas: replicas.try_into().unwrap_or_default(),
-            placement: Placement::Replicas,
-            is_on_host_network: false,
-            has_disk: duty != Duty::FrontEnd,
-            quorum,
-            duty: Some(duty),
-            protocol: None,
-        };
         vec![
-            role(Duty::Sequencer, self.spec.sequencers, Quorum::Majority),
-            role(Duty::Replica, self.spec.replicas, Quorum::Two),
-            role(Duty::FrontEnd, self.spec.frontends, Quorum::Any),
+            Role::with_duty(Duty::Sequencer, self.spec.sequencers, Quorum::Majority),
+            Role::with_duty(Duty::Replica, self.spec.replicas, Quorum::Two),
+            Role::with_duty(Duty::FrontEnd, self.spec.frontends, Quorum::Any),
         ]
     }
 

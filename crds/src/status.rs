@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::quantity::MIB;
-use crate::{CutLink, History, Kind, Quantity, Role};
+use crate::{CutLink, History, Kind, LastLeader, Quantity, Role};
 
 /// What the operator last saw.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -26,6 +26,9 @@ pub struct Status {
     /// One entry for each pod.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<MemberStatus>,
+    /// The member that was last seen to lead. It stays while nobody does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_leader: Option<LastLeader>,
     /// In a mesh, the links on which a live member is not heard. At most 100 are listed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cut_links: Vec<CutLink>,
@@ -71,7 +74,7 @@ pub struct MemberStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub cause: Option<Cause>,
-    /// Whether it leads.
+    /// Whether it leads. In a BftCluster, whether it is the primary.
     pub leader: bool,
 }
 

@@ -1,12 +1,16 @@
 use quorate_crds::{
-    ClientSecurity, Kind, PaxosStore, PaxosStoreSpec, ReplicatedReservationService, admit,
-    definitions_yaml,
+    BftCluster, BftClusterSpec, ClientSecurity, Kind, PaxosStore, PaxosStoreSpec,
+    ReplicatedReservationService, admit, definitions_yaml,
 };
 use serde_json::{Value, json};
 
-fn store(spec: Value) -> Value {
+fn manifest(kind: &str, spec: Value) -> Value {
     let header = json!({"name": "kv"});
-    json!({"apiVersion": "quorate.dev/v1alpha1", "kind": "PaxosStore", "metadata": header, "spec": spec})
+    json!({"apiVersion": "quorate.dev/v1alpha1", "kind": kind, "metadata": header, "spec": spec})
+}
+
+fn store(spec: Value) -> Value {
+    manifest("PaxosStore", spec)
 }
 
 fn admitted(spec: Value) -> PaxosStore {
@@ -30,14 +34,14 @@ fn an_empty_or_missing_spec_gets_the_defaults() {
     }
     let store = admitted(json!({}));
     assert_eq!(store.common().client_security, ClientSecurity::MutualTls);
-    assert_eq!(store.settings().history_seconds, Some(3600));
-    assert_eq!(store.settings().quota_bytes, 924 << 20);
+    assert_eq!(store.spec.store.settings().history_seconds, Some(3600));
+    assert_eq!(store.spec.store.settings().quota_bytes, 924 << 20);
     assert_eq!(store.seats(&store.roles()[0], &[]), ["kv-store-0", "kv-store-1", "kv-store-2"]);
 }
 
 #[test]
 fn settings_follow_the_spec() {
-    let settings = |spec| admitted(spec).settings();
+    let settings = |spec| admitted(spec).spec.store.settings();
     assert_eq!(settings(json!({"historyRetention": "1d1h30m"})).history_seconds, Some(91_800));
     assert_eq!(settings(json!({"historyRetention": "Never"})).history_seconds, None);
     assert_eq!(settings(json!({"storage": {"size": 1 << 30}})).quota_bytes, 230 << 20);
@@ -140,11 +144,41 @@ fn immutable_fields_cannot_be_changed_added_or_removed() {
 fn a_fleet_is_unchanged_however_its_prices_are_written() {
     let service = |price: Value| {
         let fleet = json!([{"id": "MTL1", "plate": "P", "type": "SUV", "price": price}]);
-        let mut resource = store(json!({"fleet": fleet}));
-        resource["kind"] = json!("ReplicatedReservationService");
-        resource
+        manifest("ReplicatedReservationService", json!({"fleet": fleet}))
     };
     let old = service(json!(80.0));
     let admits = |price| admit::<ReplicatedReservationService>(&service(price), Some(&old)).is_ok();
     assert_eq!([json!(80), json!(80.0), json!(80.5)].map(admits), [true, true, false]);
+}
+
+fn bft(spec: Value, old: Option<Value>) -> Result<BftCluster, String> {
+    let old = old.map(|old| manifest("BftCluster", old));
+    admit(&manifest("BftCluster", spec), old.as_ref()).map_err(|refusal| refusal.to_string())
+}
+
+#[test]
+fn a_bft_cluster_has_three_replicas_for_each_fault_and_one_more() {
+    assert_eq!(bft(json!({}), None).unwrap().spec, BftClusterSpec::default());
+    let tolerance = |replicas: usize| {
+        let role = bft(json!({"replicas": replicas}), None).ok()?.roles()[0];
+        Some((replicas, role.quorum.tolerance(role.replicas)))
+    };
+    assert_eq!(Vec::from_iter((0..14).filter_map(tolerance)), [(4, 1), (7, 2), (10, 3)]);
+}
+
+#[test]
+fn a_bft_cluster_may_change_its_gateways_but_not_its_replicas() {
+    let change = |spec| bft(spec, Some(json!({}))).map(|it| it.roles()[1].replicas);
+    assert_eq!(change(json!({"gateways": 10})), Ok(10));
+    assert_eq!(change(json!({"gateways": 0})), Err("spec.gateways must be from 1 to 10".into()));
+    assert_eq!(change(json!({"replicas": 7})), Err("spec.replicas cannot be changed".into()));
+    let refusal = change(json!({"historyRetention": "0s"})).unwrap_err();
+    assert!(refusal.starts_with("spec.historyRetention"), "{refusal}");
+}
+
+#[test]
+fn clients_are_told_of_the_gateways_alone() {
+    let members = ["kv-replica-0", "kv-gateway-0"].map(|it| (it.into(), format!("{it}:2379")));
+    let exposure = bft(json!({}), None).unwrap().exposure(vec![], members.into_iter());
+    assert_eq!(Vec::from_iter(exposure.client_urls.keys()), ["kv-gateway-0"]);
 }

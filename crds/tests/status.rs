@@ -79,3 +79,24 @@ fn a_mesh_counts_each_failure_once_and_tells_of_each_change() {
     assert_eq!(step(4, None, Some(3)), ("MemberRestored".into(), Some((2, Cause::NodeDrained))));
     assert_eq!(step(4, None, Some(3)), ("".into(), Some((2, Cause::NodeDrained))));
 }
+
+#[test]
+fn a_failed_leader_is_named_across_an_election_and_after_a_quick_restart() {
+    let (store, mut health) = (PaxosStore::new("kv", PaxosStoreSpec::default()), healthy(3));
+    let mut status = Status::default();
+    let mut step = |leader: Option<usize>, process: Option<&str>| {
+        (0..).zip(&mut health.members).for_each(|(at, it)| it.leader = leader == Some(at));
+        let mut next = next_status(&store, &health, Some(&status));
+        next.note_leader(|_| process.map(String::from));
+        let notices = next.notices_since(&status);
+        status = next;
+        notices.into_iter().map(|it| it.message).collect::<String>()
+    };
+    assert_eq!(step(Some(0), Some("a")), "");
+    assert_eq!(step(None, None), "");
+    assert_eq!(step(Some(0), Some("a")), "");
+    assert_eq!(step(Some(0), None), "");
+    assert_eq!(step(Some(0), Some("b")), "kv-store-0 was restarted while it led, and leads again");
+    assert_eq!(step(None, None), "");
+    assert_eq!(step(Some(2), Some("c")), "kv-store-0 lost the lead to kv-store-2");
+}

@@ -10,10 +10,14 @@ metadata:
   {{- include "quorate.metadata" . | nindent 2 }}
 rules:
   - apiGroups: [quorate.dev]
-    resources: [paxosstores, replicatedreservationservices, failuredetectormeshes]
+    resources: [paxosstores, bftclusters, replicatedreservationservices, failuredetectormeshes]
     verbs: [get, list, watch, patch]
   - apiGroups: [quorate.dev]
-    resources: [paxosstores/status, replicatedreservationservices/status, failuredetectormeshes/status]
+    resources:
+      - paxosstores/status
+      - bftclusters/status
+      - replicatedreservationservices/status
+      - failuredetectormeshes/status
     verbs: [update]
   - apiGroups: [""]
     resources: [pods]

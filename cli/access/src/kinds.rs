@@ -9,6 +9,7 @@ use crate::AccessError;
 #[derive(Clone)]
 pub(crate) struct Shape {
     pub api: ApiResource,
+    pub short_name: &'static str,
     pub client_api: ClientApi,
     pub client_role: &'static str,
     pub roles: Vec<Role>,
@@ -31,6 +32,7 @@ pub(crate) fn shape(resource: &Value) -> Option<Result<Shape, AccessError>> {
 fn shape_as<K: Kind>(resource: &Value) -> Option<Result<Shape, AccessError>> {
     let shape = |resource: K| Shape {
         api: K::api_resource(),
+        short_name: K::shortnames()[0],
         client_api: K::CLIENT_API,
         client_role: K::CLIENT_ROLE,
         roles: resource.roles(),

@@ -112,6 +112,11 @@ impl Target {
         &self.shape.api.kind
     }
 
+    /// Of its kind.
+    pub fn short_name(&self) -> &'static str {
+        self.shape.short_name
+    }
+
     pub fn client_api(&self) -> ClientApi {
         self.shape.client_api
     }

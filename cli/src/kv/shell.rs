@@ -1,4 +1,4 @@
-//! The `paxos>` shell.
+//! The key-value shell.
 
 use std::process::ExitCode;
 
@@ -9,7 +9,6 @@ use super::Operation;
 use super::client::Client;
 use crate::shell::{self, Word};
 
-const PROMPT: &str = "paxos> ";
 const HELP: &str = r#"put KEY VALUE   set a key
 get KEY         print its value
 delete KEY      remove it
@@ -17,9 +16,10 @@ exit            leave
 Quote a word that has spaces: put greeting "hello, world""#;
 
 pub async fn shell(target: Target) -> Result<ExitCode> {
+    let prompt = format!("{}> ", target.short_name());
     let mut client = Client::new(target);
     let perform = async |name: &str, words: &[Word]| client.perform(&parse(name, words)?).await;
-    shell::run(PROMPT, HELP, perform, |reply| Ok(reply.print("\n")?)).await
+    shell::run(&prompt, HELP, perform, |reply| Ok(reply.print("\n")?)).await
 }
 
 fn parse(command: &str, arguments: &[Word]) -> Result<Operation> {

@@ -8,8 +8,9 @@ use anyhow::{Context, Result, ensure};
 
 const FILE_BYTES_MAX: u64 = 8 << 20;
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
-const EXAMPLES: [(&str, &[u8]); 3] = [
+const EXAMPLES: [(&str, &[u8]); 4] = [
     ("paxos-store.yaml", include_bytes!("../../../deploy/examples/paxos-store.yaml")),
+    ("bft-cluster.yaml", include_bytes!("../../../deploy/examples/bft-cluster.yaml")),
     (
         "reservation-service.yaml",
         include_bytes!("../../../deploy/examples/reservation-service.yaml"),

@@ -43,7 +43,7 @@ impl Processes {
         Self { host, folder, publisher, seats: Vec::new() }
     }
 
-    pub fn start_missing(&mut self, resource: &impl Kind, identity: &Identity) -> Result<()> {
+    pub fn start_missing<K: Kind>(&mut self, resource: &K, identity: &Identity) -> Result<()> {
         let mut missing = wanted(resource, identity);
         missing.retain(|(_, name)| !self.members().any(|member| member.name == *name));
         if !missing.is_empty() {
@@ -52,7 +52,10 @@ impl Processes {
         }
         for (role, name) in missing {
             let mut ports = self.host.ports.lock().unwrap_or_else(PoisonError::into_inner);
-            let claim = ports.claim(&name, self.publisher.ports_of(&name))?;
+            let mut claim = ports.claim(self.publisher.ports_of(&name))?;
+            if role.name == K::CLIENT_ROLE {
+                claim.ports.client = ports.client_port(&name)?.unwrap_or(claim.ports.client);
+            }
             let member =
                 LocalMember { name, role: role.name.into(), ports: claim.ports, pid: None };
             self.publisher.set_member(&member.name, Some(member.clone()))?;

@@ -37,19 +37,21 @@ impl PortPicker {
 
     /// `earlier` ports are kept even if they are taken, since peers know a member by them. The
     /// node then says which one is in use.
-    pub fn claim(&mut self, member: &str, earlier: Option<Ports>) -> Result<Claim> {
-        let mut claim = match earlier {
-            Some(ports) => Claim { ports, _held: hold(ports) },
-            None => self.claim_free_block()?,
-        };
-        if let Some(first) = self.first_client_port {
-            let next = first.checked_add(self.client_ports.len().try_into()?);
-            let port = (self.client_ports.get(member).copied().or(next))
-                .with_context(|| format!("--port {first} leaves no port for {member}"))?;
-            self.client_ports.insert(member.into(), port);
-            claim.ports.client = port;
+    pub fn claim(&self, earlier: Option<Ports>) -> Result<Claim> {
+        match earlier {
+            Some(ports) => Ok(Claim { ports, _held: hold(ports) }),
+            None => self.claim_free_block(),
         }
-        Ok(claim)
+    }
+
+    /// Under `--port`, for a member that serves clients.
+    pub fn client_port(&mut self, member: &str) -> Result<Option<u16>> {
+        let Some(first) = self.first_client_port else { return Ok(None) };
+        let next = first.checked_add(self.client_ports.len().try_into()?);
+        let port = (self.client_ports.get(member).copied().or(next))
+            .with_context(|| format!("--port {first} leaves no port for {member}"))?;
+        self.client_ports.insert(member.into(), port);
+        Ok(Some(port))
     }
 
     fn claim_free_block(&self) -> Result<Claim> {
@@ -98,7 +100,7 @@ mod tests {
     #[test]
     fn runs_that_know_nothing_of_each_other_get_different_ports() {
         let dir = tempfile::tempdir().unwrap();
-        let claim = |_| PortPicker::new(RunFolder::new(dir.path()), None).claim("a", None).unwrap();
+        let claim = |_| PortPicker::new(RunFolder::new(dir.path()), None).claim(None).unwrap();
         let claims: Vec<Claim> = (0..200).map(claim).collect();
         let distinct: HashSet<u16> = claims.iter().flat_map(|claim| claim.ports.all()).collect();
         assert_eq!(distinct.len(), 800);
@@ -108,7 +110,7 @@ mod tests {
     fn client_ports_count_up_from_the_first_and_stay_with_their_member() {
         let dir = tempfile::tempdir().unwrap();
         let mut picker = PortPicker::new(RunFolder::new(dir.path()), Some(65534));
-        let mut client_port = |member| picker.claim(member, None).map(|claim| claim.ports.client);
+        let mut client_port = |member| picker.client_port(member).map(Option::unwrap);
         assert_eq!(["a", "b", "a"].map(|name| client_port(name).unwrap()), [65534, 65535, 65534]);
         assert_eq!(client_port("c").unwrap_err().to_string(), "--port 65534 leaves no port for c");
     }

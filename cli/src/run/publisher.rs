@@ -47,6 +47,10 @@ impl Publisher {
         self.state().wanted.members.iter().find(|it| it.name == name).map(|it| it.ports)
     }
 
+    pub fn pid_of(&self, name: &str) -> Option<u32> {
+        self.state().wanted.members.iter().find(|it| it.name == name)?.pid
+    }
+
     /// Adds, replaces or removes it.
     pub fn set_member(&self, name: &str, member: Option<LocalMember>) -> Result<()> {
         self.update(|Published { members, .. }| {

@@ -104,7 +104,8 @@ impl<K: Kind> Reconciler<K> {
         };
         let outcome = supervise(&self.processes, &mut self.identity, &desired, &instances).await?;
 
-        let status = next_status(&self.resource, &outcome.health, self.status.as_ref());
+        let mut status = next_status(&self.resource, &outcome.health, self.status.as_ref());
+        status.note_leader(|name| Some(self.publisher.pid_of(name)?.to_string()));
         let previous = self.status.replace(status.clone()).unwrap_or_default();
         // Before anything is printed, so that whoever reads a line can act on it at once.
         self.publish()?;

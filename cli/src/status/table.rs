@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 use quorate_admin::mesh::LinkState;
-use quorate_admin::{Duty, Phase, Report, Verdict, compare_digests, membership_for};
+use quorate_admin::voting::Conduct;
+use quorate_admin::{Duty, Member, Phase, Report, Verdict, compare_digests, membership_for};
 use quorate_crds::{ClientApi, Status};
 use serde_json::Value;
 
@@ -30,9 +31,11 @@ pub fn render(api: ClientApi, resource: &Value, asked: &[Asked]) -> Result<Strin
     Ok(sections.join("\n\n") + "\n")
 }
 
-/// From the member that is furthest ahead.
+/// From the member that is furthest ahead. A gateway has the same state as replicas, and is trusted.
 fn usage(asked: &[Asked]) -> String {
-    let holders = asked.iter().filter(|it| it.member.duty != Some(Duty::Sequencer));
+    let holders = asked
+        .iter()
+        .filter(|it| !matches!(it.member.duty, Some(Duty::Sequencer | Duty::BftReplica)));
     let replicas = holders.filter_map(|it| it.report.as_ref().ok()?.replica());
     let Some(replica) = replicas.max_by_key(|replica| replica.applied_index) else {
         return String::new();
@@ -61,15 +64,14 @@ fn members(status: &Status, asked: &[Asked], reports: &[&Report]) -> String {
     let row = |Asked { member, report }: &Asked| {
         let stored = status.members.iter().find(|it| it.name == member.name);
         let report = report.as_ref().ok();
-        let by_duty =
-            asked.iter().filter_map(|it| Some((it.member.duty, it.report.as_ref().ok()?)));
+        let by_duty = asked.iter().map(|it| (it.member.duty, it.report.as_ref().ok()));
         let membership = membership_for(member.duty, by_duty);
         let running = report.filter(|report| report.replica().is_some());
 
         [
             Some(member.name.clone()),
             stored.map(|stored| format!("{:?}", stored.state)),
-            Some(report.map_or("no answer", activity).into()),
+            Some(report.map_or("no answer", |it| activity(member.duty, it)).into()),
             running.and_then(Report::replica).map(|replica| replica.applied_index.to_string()),
             running.map(|report| verdict(compare_digests(report, reports, membership)).into()),
             report.map(faults),
@@ -89,7 +91,7 @@ fn detectors(status: &Status, asked: &[Asked]) -> String {
         [
             Some(member.name.clone()),
             stored.map(|stored| format!("{:?}{cause}", stored.state)),
-            Some(report.as_ref().map_or("no answer", activity).into()),
+            Some(report.as_ref().map_or("no answer", |it| activity(None, it)).into()),
             stored.and_then(|it| it.pod.clone().or(it.node.clone())),
             Some(history.map_or(0, |history| history.failures).to_string()),
             report.as_ref().ok().map(faults),
@@ -108,13 +110,22 @@ fn faults(report: &Report) -> String {
     if report.faults.is_empty() { "none".into() } else { report.faults.join(",") }
 }
 
-fn activity(report: &Report) -> &'static str {
+fn activity(duty: Option<Duty>, report: &Report) -> &'static str {
+    let (leader, follower) =
+        if duty == Some(Duty::BftReplica) { ("primary", "backup") } else { ("leader", "follower") };
     match &report.phase {
-        Phase::Running(_) if report.is_leader() => "leader",
+        Phase::Running(copy) if duty == Some(Duty::Gateway) => {
+            if copy.leader.is_some() {
+                "serving"
+            } else {
+                "out of touch"
+            }
+        }
+        Phase::Running(_) if report.is_leader() => leader,
         Phase::Running(replica) if !replica.membership.is_voter(report.incarnation) => "learner",
         Phase::Running(replica) if replica.leader.is_none() => "leaderless",
         Phase::Running(replica) if replica.deliveries.is_some() => "executing",
-        Phase::Running(_) => "follower",
+        Phase::Running(_) => follower,
         Phase::Fronting(front_end) if front_end.is_in_touch => "serving",
         Phase::Fronting(_) => "out of touch",
         Phase::Watching(mesh) if mesh.is_serving => "watching",
@@ -137,21 +148,27 @@ fn verdict(verdict: Verdict) -> &'static str {
     }
 }
 
-fn notes(resource: &Value, status: &Status, asked: &[Asked]) -> Vec<String> {
-    let trouble = |Asked { member, report }: &Asked| match report.as_ref().map(|it| &it.phase) {
-        Ok(Phase::Damaged { detail, .. } | Phase::Foreign { detail }) => {
-            Some(format!("{}: {detail}", member.name))
-        }
-        Ok(Phase::Fronting(front_end)) => {
-            let (replica, (_, conduct)) =
-                front_end.replicas.iter().max_by_key(|(_, it)| it.1.strikes)?;
-            (conduct.strikes > 0)
-                .then(|| format!("{}: {replica} has {} strike(s)", member.name, conduct.strikes))
-        }
-        Ok(_) => None,
-        Err(error) => Some(format!("{}: {error}", member.name)),
+fn troubles(Asked { member, report }: &Asked) -> Vec<String> {
+    let strikes = |replica: &str, conduct: &Conduct| {
+        (conduct.strikes > 0).then(|| format!("{replica} has {} strike(s)", conduct.strikes))
     };
-    let mut notes: Vec<String> = asked.iter().filter_map(trouble).collect();
+    let troubles = match report.as_ref().map(|it| &it.phase) {
+        Ok(Phase::Damaged { detail, .. } | Phase::Foreign { detail }) => vec![detail.clone()],
+        Ok(Phase::Fronting(front_end)) => {
+            front_end.replicas.iter().filter_map(|(name, (_, it))| strikes(name, it)).collect()
+        }
+        Ok(Phase::Running(copy)) if member.duty == Some(Duty::Gateway) => {
+            let of = |it: &Member| strikes(&it.name, copy.witness.conduct.get(&it.incarnation)?);
+            copy.membership.members.iter().filter_map(of).collect()
+        }
+        Ok(_) => vec![],
+        Err(error) => vec![error.to_string()],
+    };
+    troubles.iter().map(|trouble| format!("{}: {trouble}", member.name)).collect()
+}
+
+fn notes(resource: &Value, status: &Status, asked: &[Asked]) -> Vec<String> {
+    let mut notes: Vec<String> = asked.iter().flat_map(troubles).collect();
     let doubt = if status.conditions.is_empty() {
         Some("There is no status yet.")
     } else if status.observed_generation != resource["metadata"]["generation"].as_i64() {

@@ -13,7 +13,8 @@ use crate::sandbox::{Sandbox, address, assert_mentions, eventually, listens, sig
 fn with_no_arguments_it_runs_the_examples_and_its_advice_works() {
     let sandbox = Sandbox::new();
     let run = sandbox.start(&[]);
-    run.wait_for("/v1/kv/HELLO");
+    run.wait_for("quorate status kv");
+    run.wait_for("quorate status ledger");
     run.wait_for("/v1/members");
     run.wait_for("/v1/openapi.json");
     let output = run.output();
@@ -28,7 +29,9 @@ fn with_no_arguments_it_runs_the_examples_and_its_advice_works() {
         assert!(pasted.status.success(), "{line}: {pasted:?}");
         String::from_utf8(pasted.stdout).unwrap()
     };
-    assert_eq!(paste("quorate put"), "KEY Value Successfully Set\n");
+    for put in ["quorate put kv", "quorate put ledger"] {
+        assert_eq!(paste(put), "KEY Value Successfully Set\n");
+    }
     assert_eq!(paste("/v1/kv/HELLO"), "WORLD");
     assert_mentions(&paste("/v1/members"), &["mesh-detector-0", "Alive"]);
     assert_mentions(&paste("quorate status mesh"), &["HEARS", "[2] mesh-detector-2"]);

@@ -1,5 +1,6 @@
 //! The CLI as a user meets it: real binaries, real nodes, loopback only.
 
+mod bft;
 mod commands;
 mod edits;
 mod lifecycle;

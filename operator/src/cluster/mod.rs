@@ -79,6 +79,10 @@ impl<K: Kind> Cluster<'_, K> {
 
         outcome.health.ready = status::readiness(outcome.health.ready, &seats, problems)?;
         let mut status = next_status(self.resource, &outcome.health, self.resource.status());
+        status.note_leader(|name| {
+            let seat = seats.iter().find(|seat| seat.name == name)?;
+            pods::container_status(seat.handle.pod.as_ref()?)?.container_id.clone()
+        });
         if let Some(quota_bytes) = quota_bytes {
             status.set_quota(quota_bytes);
         }

@@ -32,7 +32,7 @@ const QUIET_REASONS: [&str; 9] = [
     "Updating",
 ];
 /// A cluster that is starting has these too.
-const STARTING_REASONS: [&str; 3] = ["NoFrontEnd", "NoLeader", "TooFewReplicas"];
+const STARTING_REASONS: [&str; 4] = ["NoFrontEnd", "NoGateway", "NoLeader", "TooFewReplicas"];
 /// A message has the hints of this many pods.
 const HINTS_MAX: usize = 5;
 
