@@ -55,7 +55,7 @@ image: build ## Build the image localhost/quorate:dev
 # The comparisons come first, since even an idle cluster takes CPU.
 bench: tools build ## Measure against etcd and Serf, and time start-up and repairs on kind
 	$(BINARIES)/quorate-bench --rounds $(ROUNDS) throughput features failover stability memory \
-	  reservations ring mesh
+	  bft reservations ring mesh
 	$(MAKE) deploy
 	$(BINARIES)/quorate-bench --rounds $(ROUNDS) kind dead-node
 

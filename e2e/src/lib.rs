@@ -1,6 +1,7 @@
 //! What the end-to-end tests and the benchmark stand on. `docs/testing.md` says what runs where.
 
 pub mod bed;
+pub mod bft;
 pub mod etcd;
 pub mod gateway;
 pub mod http1;
@@ -10,6 +11,7 @@ pub mod nodes;
 pub mod scenarios;
 pub mod service;
 pub mod store;
+pub mod subject;
 pub mod suites;
 pub mod tools;
 pub mod wait;

@@ -20,9 +20,13 @@ pub enum Mishap {
     DamagedLogAndKilled,
     Corrupted,
     Diverged,
+    Lying,
+    /// It does nothing to a replica that is not the primary.
+    Equivocating,
 }
 
 impl Mishap {
+    /// Those that any member with a disk can suffer.
     pub const ALL: [Self; 8] = [
         Self::Terminated,
         Self::Killed,
@@ -35,7 +39,7 @@ impl Mishap {
     ];
 
     pub fn needs_fault_injection(self) -> bool {
-        matches!(self, Self::Corrupted | Self::Diverged)
+        matches!(self, Self::Corrupted | Self::Diverged | Self::Lying | Self::Equivocating)
     }
 
     /// A diverged member passes its own checksums, so it answers wrongly until it is found out.
@@ -51,9 +55,21 @@ impl Mishap {
         victim: &str,
     ) -> Result<Roll> {
         self.strike(store, victim).await?;
+        self.expect_repair(store, before, victim).await
+    }
+
+    pub async fn expect_repair<B: Bed>(
+        self,
+        store: &Store<'_, B>,
+        before: &Roll,
+        victim: &str,
+    ) -> Result<Roll> {
         let (fate, event) = self.repair(victim);
         if let Some((reason, words)) = event {
             store.expect_event(reason, &words).await?;
+        }
+        if victim == before.leader {
+            store.expect_named_as_leader(victim).await?;
         }
         store.expect(before, &[(victim, fate)]).await
     }
@@ -74,6 +90,8 @@ impl Mishap {
             }
             Self::Corrupted => store.inject(victim, Fault::Corrupt).await?,
             Self::Diverged => store.inject(victim, Fault::Diverge).await?,
+            Self::Lying => store.inject(victim, Fault::Lie).await?,
+            Self::Equivocating => store.inject(victim, Fault::Equivocate).await?,
         }
         Ok(())
     }
@@ -96,6 +114,8 @@ impl Mishap {
             }
             Self::Corrupted => rebuilt(format!("{victim} found damage")),
             Self::Diverged => rebuilt(format!("the state of {victim} differs")),
+            Self::Lying => rebuilt(format!("{victim} gave 3 wrong replies in a row")),
+            Self::Equivocating => rebuilt(format!("{victim} signed two requests for one slot")),
         }
     }
 }

@@ -6,9 +6,9 @@ use std::net::SocketAddr;
 use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
 use quorate_access::Target;
-use quorate_admin::{Fault, Incarnation, Order, Report};
+use quorate_admin::{Duty, Fault, Incarnation, Order, Report};
 use quorate_crds::Status;
-use quorate_harness::faults::Faults;
+use quorate_harness::faults::{Faults, Signal};
 use quorate_harness::member::MemberEndpoint;
 use quorate_harness::workload::{Mix, Workload};
 use serde_json::Value;
@@ -16,7 +16,8 @@ use serde_json::Value;
 use crate::bed::{Bed, STORE_KIND, expect_event, has_condition};
 use crate::wait::until;
 
-const FAULT_SECONDS: u64 = 300;
+/// Longer than any test.
+const FAULT_SECONDS: u64 = 3600;
 
 pub struct Store<'a, B: Bed> {
     pub bed: &'a B,
@@ -33,6 +34,7 @@ pub struct Roll {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Occupant {
+    pub role: String,
     pub incarnation: Incarnation,
     pub process: String,
 }
@@ -51,8 +53,19 @@ impl Roll {
         self.seats.keys().map(String::as_str).collect()
     }
 
+    /// The others in the leader's role.
     pub fn followers(&self) -> Vec<&str> {
-        self.names().into_iter().filter(|name| *name != self.leader).collect()
+        let role = &self.seats[&self.leader].role;
+        self.names()
+            .into_iter()
+            .filter(|it| *it != self.leader && self.seats[*it].role == *role)
+            .collect()
+    }
+
+    /// A member with no disk is a new incarnation at each start.
+    pub fn fate_if_restarted(&self, name: &str) -> Fate {
+        let diskless = [Duty::FrontEnd, Duty::Gateway].map(Duty::role);
+        if diskless.contains(&&*self.seats[name].role) { Fate::Rebuilt } else { Fate::Restarted }
     }
 
     pub fn all(&self, fate: Fate) -> Vec<(&str, Fate)> {
@@ -138,6 +151,25 @@ impl<'a, B: Bed> Store<'a, B> {
         Ok(after)
     }
 
+    /// Kills them at once, and waits until all are back.
+    pub async fn kill(&self, roll: &Roll, victims: &[&str]) -> Result<Roll> {
+        self.faults.signal(victims, Signal::SIGKILL).await?;
+        let fates: Vec<_> = victims.iter().map(|it| (*it, roll.fate_if_restarted(it))).collect();
+        self.expect(roll, &fates).await
+    }
+
+    /// Waits for an Event that names it as a leader that failed. It may win the lead back.
+    pub async fn expect_named_as_leader(&self, member: &str) -> Result<()> {
+        let words =
+            [format!("{member} lost the lead to"), format!("{member} was restarted while it led")];
+        until(&format!("an Event about the leader {member}"), async || {
+            let events = self.bed.events().await?;
+            ensure!(words.iter().any(|it| events.contains(it)), "there is none");
+            Ok(())
+        })
+        .await
+    }
+
     pub async fn expect_event(&self, reason: &str, words: &str) -> Result<()> {
         expect_event(self.bed, reason, words).await
     }
@@ -157,9 +189,15 @@ impl<'a, B: Bed> Store<'a, B> {
             let process = self.faults.process(&member.name).await?;
             let report = self.target.report(&member.name).await?;
             let is_listed = member.incarnation == Some(report.incarnation.to_string());
-            ensure!(is_listed && is_serving(&report), "{} is {:?}", member.name, report.phase);
+            ensure!(
+                is_listed && is_serving(&member.role, &report),
+                "{} is {:?}",
+                member.name,
+                report.phase
+            );
             ensure!(member.leader == report.is_leader(), "the status has another leader");
-            Ok((member.name.clone(), Occupant { incarnation: report.incarnation, process }))
+            let (role, incarnation) = (member.role.clone(), report.incarnation);
+            Ok((member.name.clone(), Occupant { role, incarnation, process }))
         });
         let seats = try_join_all(answers).await?.into_iter().collect();
         let leader = status.members.iter().find(|member| member.leader).context("nobody leads")?;
@@ -167,11 +205,11 @@ impl<'a, B: Bed> Store<'a, B> {
     }
 }
 
-fn is_serving(report: &Report) -> bool {
+fn is_serving(role: &str, report: &Report) -> bool {
     report.front_end().is_some_and(|state| state.is_in_touch)
         || report.replica().is_some_and(|state| {
             state.caught_up
                 && state.leader.is_some()
-                && state.membership.is_voter(report.incarnation)
+                && (role == Duty::Gateway.role() || state.membership.is_voter(report.incarnation))
         })
 }

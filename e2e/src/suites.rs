@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use quorate_harness::faults::output_of;
 use tokio::process::Command;
 
+use crate::subject::Subject;
 use crate::tools::{output_folder, repository};
 
 pub struct Suite {
@@ -17,7 +18,7 @@ pub struct Suite {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Server {
     Etcd,
-    Quorate,
+    Quorate(Subject),
 }
 
 impl Suite {
@@ -32,7 +33,9 @@ impl Suite {
         let exceptions = if server == Server::Etcd { &[] } else { self.exceptions };
         match server {
             Server::Etcd => command.args([self.name, "etcd"]),
-            Server::Quorate => command.arg(self.name).arg(output_folder()?.join("quorate")),
+            Server::Quorate(subject) => {
+                command.arg(self.name).arg(output_folder()?.join("quorate")).arg(subject.kind())
+            }
         };
         let output = output_of(command.kill_on_drop(true)).await?;
         let results = |pytest: &'static str, cargo: &'static str| {
@@ -43,6 +46,8 @@ impl Suite {
         let is_as_expected = passes + exceptions.len() == self.passes_on_etcd
             && results("FAILED ", " ... FAILED").all(is_excepted);
         ensure!(is_as_expected, "{passes} of the tests of {} passed:\n{output}", self.name);
+        let has_lied = output.contains("kv-gateway-0: kv-replica-3 has 3 strike(s)");
+        ensure!(has_lied == (server == Server::Quorate(Subject::BftWithLiar)), "{output}");
         Ok(())
     }
 }

@@ -1,13 +1,15 @@
 #!/usr/bin/env bash
 # Runs an etcd client's own test suite, unmodified, and prints its results.
 #
-#   e2e/suites/run.sh etcd3gw|aetcd|etcd-client etcd|PATH_OF_QUORATE
+#   e2e/suites/run.sh etcd3gw|aetcd|etcd-client etcd|PATH_OF_QUORATE [PaxosStore|BftCluster]
+#
+# In a BftCluster one replica lies throughout, and the status at the end shows that it has.
 #
 # Some tests ignore their settings and dial localhost:2379, and all wipe keys. So the server and the
 # suite get a network of their own, and a process tree that ends with this script.
 set -euo pipefail
 
-readonly SUITE=${1:?which suite?} SERVER=${2:?which server?}
+readonly SUITE=${1:?which suite?} SERVER=${2:?which server?} KIND=${3:-PaxosStore}
 readonly AETCD=aetcd-1.0.0 ETCD_CLIENT=0.21.1 URL=http://127.0.0.1:2379
 here=$(dirname "$(realpath "$0")")
 home=${XDG_CACHE_HOME:-$HOME/.cache}/quorate/suites
@@ -43,14 +45,18 @@ start_server() {
   if [[ $SERVER == etcd ]]; then
     etcd --data-dir "$work/data" --auth-token-ttl "$token_seconds" &>"$work/log" &
   else
-    printf '{"apiVersion": "quorate.dev/v1alpha1", "kind": "PaxosStore", "metadata": {"name": "kv"},
-      "spec": {"clientSecurity": "Plaintext", "tokenRetention": "%ss"}}' "$token_seconds" >"$work/kv.json"
+    printf '{"apiVersion": "quorate.dev/v1alpha1", "kind": "%s", "metadata": {"name": "kv"},
+      "spec": {"clientSecurity": "Plaintext", "tokenRetention": "%ss", "faultInjection": true, "paused": true}}' \
+      "$KIND" "$token_seconds" >"$work/kv.json"
     "$SERVER" run -f "$work/kv.json" --dir "$work/data" --port 2379 &>"$work/log" &
   fi
   until etcdctl endpoint health &>/dev/null && { [[ $SERVER == etcd ]] || grep -q 'is ready' "$work/log"; }; do
     ((SECONDS < 150)) || { cat "$work/log" >&2; exit 1; }
     sleep 0.2
   done
+  if [[ $KIND == BftCluster ]]; then
+    "$SERVER" fault kv kv-replica-3 lie --for 1h --dir "$work/data"
+  fi
   if [[ $SUITE == etcd-client ]]; then
     etcdctl user add root:rootpwd && etcdctl user grant-role root root
   fi
@@ -66,12 +72,13 @@ run_suite() {
   esac
 }
 
-if [[ ${work:-} && ${3:-} == isolated ]]; then
+if [[ ${work:-} && ${4:-} == isolated ]]; then
   ip link set lo up
   cd "$work"
   start_server
   # The caller judges the results, since a failure may be expected.
   run_suite || true
+  [[ $SERVER == etcd ]] || "$SERVER" status kv --dir "$work/data"
   exit
 fi
 
@@ -85,4 +92,4 @@ PATH=$("$here/../tools.sh" etcd etcdctl):$PATH
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 work=$work no_proxy='*' NO_PROXY='*' unshare --map-root-user --net --pid --fork --kill-child --mount-proc \
-  "$here/run.sh" "$SUITE" "$SERVER" isolated
+  "$here/run.sh" "$SUITE" "$SERVER" "$KIND" isolated

@@ -3,3 +3,15 @@
 use quorate_e2e::bed::LocalBed;
 
 quorate_e2e::test_every_scenario!(LocalBed::open, LocalBed::open);
+
+// Kubernetes has no part in these that the scenarios above do not show.
+quorate_e2e::test_every_scenario! { LocalBed::open =>
+    a_frozen_bft_primary_is_restarted,
+    a_bft_primary_that_lost_its_volume_is_rebuilt,
+    a_corrupted_bft_primary_is_rebuilt,
+    a_killed_bft_gateway_is_started_afresh,
+    a_whole_bft_cluster_killed_at_once_comes_back,
+    seven_bft_replicas_outlive_two_liars,
+    a_large_value_crosses_a_bft_cluster_and_its_repairs,
+    bft_gateways_are_added_and_removed
+}

@@ -8,14 +8,16 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use quorate_crds::{Cause, Status};
 use quorate_e2e::bed::{Bed, KindBed, LocalBed, expect_event};
+use quorate_e2e::bft::{self, GATEWAYS};
 use quorate_e2e::mesh::Mesh;
 use quorate_e2e::mishap::Mishap;
 use quorate_e2e::nodes::Node;
 use quorate_e2e::service::{self, Desk, FRONT_ENDS, REPLICAS, Traffic, Upon};
 use quorate_e2e::store::{Fate, Store};
+use quorate_e2e::subject::Subject;
 use quorate_e2e::suites::{Server, Suite};
 use quorate_e2e::wait::until;
-use quorate_harness::faults::{Faults, Signal};
+use quorate_harness::faults::Faults;
 use quorate_harness::load::{Load, Request};
 use quorate_harness::workload::{Consistency, Mix};
 use serde_json::json;
@@ -32,10 +34,11 @@ async fn random_rounds<B: Bed>(open: impl AsyncFn() -> Result<B>) -> Result<()> 
         Err(_) => fastrand::u64(..1_000_000),
     };
     for seed in first.. {
-        let round = async |bed: &B| match seed % 3 {
+        let round = async |bed: &B| match seed % 4 {
             0 => random_round(bed, seed, "MultiPaxos").await,
             1 => random_round(bed, seed, "RingBroadcast").await,
-            _ => random_round_of_bookings(bed, seed).await,
+            2 => random_round_of_bookings(bed, seed).await,
+            _ => random_round_with_liars(bed, seed).await,
         };
         let outcome = open().await?.run(round).await;
         outcome.with_context(|| format!("in the round of QUORATE_SEED={seed}"))?;
@@ -61,8 +64,7 @@ async fn random_round(bed: &impl Bed, seed: u64, protocol: &str) -> Result<()> {
         let repaired = mishap.befall(&store, &roll, victim).await;
         roll = repaired.with_context(|| format!("{victim} {mishap:?}"))?;
         if rng.u8(..4) == 0 {
-            store.faults.signal(&roll.names(), Signal::SIGKILL).await?;
-            roll = store.expect(&roll, &roll.all(Fate::Restarted)).await?;
+            roll = store.kill(&roll, &roll.names()).await?;
         }
         ledgers.push(workload.finish().await?.ledger);
     }
@@ -95,6 +97,31 @@ async fn random_round_of_bookings(bed: &impl Bed, seed: u64) -> Result<()> {
     service::expect_equal_digests(&service).await
 }
 
+/// Gateways outvote a diverged replica, so reads are checked throughout.
+async fn random_round_with_liars(bed: &impl Bed, seed: u64) -> Result<()> {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let replicas = [4, 4, 7][rng.usize(..3)];
+    let (cluster, mut roll) = bft::found(bed, json!({"replicas": replicas})).await?;
+    let workload = cluster.workload(Mix::ReadsAndWrites).await?;
+    let mishaps = [&Mishap::ALL[..], &[Mishap::Lying, Mishap::Equivocating].repeat(2)].concat();
+    for _ in 0..MISHAPS_PER_ROUND {
+        let (mishap, backup) = (mishaps[rng.usize(..mishaps.len())], rng.usize(..replicas - 1));
+        let is_at_primary = rng.bool() || mishap == Mishap::Equivocating;
+        let victim = if is_at_primary { &roll.leader } else { roll.followers()[backup] };
+        eprintln!("seed {seed}: {victim} of {replicas} {mishap:?}");
+        mishap.strike(&cluster, victim).await?;
+        roll = cluster.expect(&roll, &[(victim, mishap.fate())]).await?;
+        match rng.u8(..6) {
+            0 => roll = cluster.kill(&roll, &roll.names()).await?,
+            1 => roll = cluster.kill(&roll, &GATEWAYS[..1]).await?,
+            _ => {}
+        }
+        workload.await_progress(|_| true).await?;
+    }
+    workload.finish().await?;
+    Ok(())
+}
+
 #[tokio::test]
 async fn random_faults_locally() -> Result<()> {
     random_rounds(LocalBed::open).await
@@ -122,8 +149,7 @@ async fn a_large_busy_store_is_rebuilt_and_recovers_from_its_snapshots() -> Resu
         let (written, roll) = tokio::join!(busy, Mishap::LostVolume.befall(&store, &roll, victim));
         let (_, roll) = (written?, roll?);
 
-        store.faults.signal(&roll.names(), Signal::SIGKILL).await?;
-        store.expect(&roll, &roll.all(Fate::Restarted)).await?;
+        store.kill(&roll, &roll.names()).await?;
         workload.finish().await?;
         load.run(&[store.endpoint(victim)], Request::Get, Duration::from_secs(1)).await?;
         Ok(())
@@ -154,7 +180,7 @@ async fn a_large_busy_service_is_rebuilt_and_recovers_from_its_snapshots() -> Re
         let history = report.replica().and_then(|it| it.sequencer.as_ref());
         ensure!(history.is_some_and(|it| it.trimmed > 0), "{history:?}");
 
-        service::kill_all(&service, &roll).await?;
+        service.kill(&roll, &roll.names()).await?;
         traffic.finish().await?;
         let mut desk = Desk::at(&service.target, FRONT_ENDS[0]).await?;
         let listing = desk.soap("listAvailableVehicle BNFM0001").await?;
@@ -245,7 +271,8 @@ async fn a_drain_is_no_failure_of_a_mesh() -> Result<()> {
 
 #[tokio::test]
 async fn the_rust_clients_suite_passes_as_on_etcd() -> Result<()> {
-    Suite::ETCD_CLIENT.check(Server::Quorate).await
+    Suite::ETCD_CLIENT.check(Server::Quorate(Subject::PaxosStore)).await?;
+    Suite::ETCD_CLIENT.check(Server::Quorate(Subject::BftWithLiar)).await
 }
 
 /// The numbers that the other tests expect are really etcd's.

@@ -3,9 +3,9 @@
 use anyhow::{Context, Result, ensure};
 use quorate_admin::tls::Credentials;
 use quorate_supervisor::Identity;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::bed::{Bed, NAME, manifest};
+use crate::bed::{Bed, NAME, STORE_KIND, manifest, manifest_of};
 use crate::etcd::Etcdctl;
 use crate::store::Store;
 
@@ -53,12 +53,24 @@ pub async fn a_bad_spec_is_refused_by_field(bed: &impl Bed) -> Result<()> {
         ("spec.storage.whenDeleted", json!({"storage": {"whenDeleted": "Keep"}})),
         ("spec.resources.requests.memory", json!({"resources": greedy})),
     ];
-    let manifests = specs.map(|(field, spec)| (field, manifest(NAME, spec)));
-    for (field, manifest) in
-        manifests.into_iter().chain([("metadata.name", manifest("9kv", json!({})))])
-    {
-        let refusal = bed.refusal(&manifest).await.with_context(|| manifest.to_string())?;
-        ensure!(refusal.contains(field), "the refusal does not name {field}: {refusal}");
+    expect_refusals(bed, STORE_KIND, specs).await?;
+    expect_refusal(bed, "metadata.name", &manifest("9kv", json!({}))).await
+}
+
+/// Each spec comes with the field that its refusal must name.
+pub(super) async fn expect_refusals(
+    bed: &impl Bed,
+    kind: &str,
+    specs: impl IntoIterator<Item = (&str, Value)>,
+) -> Result<()> {
+    for (field, spec) in specs {
+        expect_refusal(bed, field, &manifest_of(kind, NAME, spec)).await?;
     }
+    Ok(())
+}
+
+async fn expect_refusal(bed: &impl Bed, field: &str, manifest: &Value) -> Result<()> {
+    let refusal = bed.refusal(manifest).await.with_context(|| manifest.to_string())?;
+    ensure!(refusal.contains(field), "the refusal does not name {field}: {refusal}");
     Ok(())
 }

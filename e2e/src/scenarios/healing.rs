@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use quorate_admin::Fault;
-use quorate_harness::faults::{Faults, Signal};
+use quorate_harness::faults::Faults;
 use quorate_harness::workload::Mix;
 use serde_json::json;
 
@@ -83,8 +83,7 @@ async fn kill_all(bed: &impl Bed, replicas: usize) -> Result<()> {
     let (store, roll) = Store::found(bed, json!({"replicas": replicas})).await?;
     ensure!(roll.seats.len() == replicas, "{roll:?}");
     let workload = store.workload(Mix::ReadsAndWrites).await?;
-    store.faults.signal(&roll.names(), Signal::SIGKILL).await?;
-    store.expect(&roll, &roll.all(Fate::Restarted)).await?;
+    store.kill(&roll, &roll.names()).await?;
     workload.finish().await?;
     store.has_destroyed_nothing().await
 }

@@ -1,6 +1,7 @@
 //! The scenarios that must pass in any bed. Faults strike under the checked workload.
 
 mod admission;
+mod bft;
 mod healing;
 mod lifecycle;
 mod mesh;
@@ -8,6 +9,7 @@ mod reservations;
 mod restraint;
 
 pub use admission::*;
+pub use bft::*;
 pub use healing::*;
 pub use lifecycle::*;
 pub use mesh::*;
@@ -45,7 +47,9 @@ macro_rules! test_every_scenario {
             a_mesh_is_resized_retimed_and_rolled_with_no_suspicion,
             a_mesh_that_cannot_work_is_refused_by_field,
             bookings_outlive_a_liar_with_two_crashes_and_then_a_crash_of_all,
-            a_service_that_cannot_work_is_refused_by_field
+            a_service_that_cannot_work_is_refused_by_field,
+            a_bft_cluster_outlives_a_liar_a_killed_primary_and_an_equivocator,
+            a_bft_cluster_that_cannot_work_is_refused_by_field
         }
         $crate::test_every_scenario! { $alone => a_rebuild_outlives_its_manager }
     };

@@ -1,11 +1,12 @@
 //! The reservation service at its worst. `tests/reservations.rs` takes its faults one at a time.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use quorate_admin::Fault;
 use quorate_harness::faults::{Faults, Signal};
 use serde_json::json;
 
-use crate::bed::{Bed, NAME, manifest_of};
+use super::admission::expect_refusals;
+use crate::bed::Bed;
 use crate::service::{self, KIND, REPLICAS, Traffic, Upon};
 use crate::store::Fate;
 
@@ -24,7 +25,7 @@ pub async fn bookings_outlive_a_liar_with_two_crashes_and_then_a_crash_of_all(
     service::expect_equal_digests(&service).await?;
 
     let traffic = Traffic::start(&service.target, Upon::RepeatWithItsKey).await?;
-    service::kill_all(&service, &roll).await?;
+    service.kill(&roll, &roll.names()).await?;
     traffic.finish().await?;
     service::expect_equal_digests(&service).await
 }
@@ -50,9 +51,5 @@ pub async fn a_service_that_cannot_work_is_refused_by_field(bed: &impl Bed) -> R
             json!({"clientCertificates": ["manager"], "clientSecurity": "TLS"}),
         ),
     ];
-    for (field, spec) in specs {
-        let refusal = bed.refusal(&manifest_of(KIND, NAME, spec.clone())).await;
-        ensure!(refusal.as_ref().is_ok_and(|it| it.contains(field)), "{spec} gave {refusal:?}");
-    }
-    Ok(())
+    expect_refusals(bed, KIND, specs).await
 }

@@ -8,12 +8,11 @@ pub use desk::Desk;
 use futures::future::try_join_all;
 use quorate_admin::ReplicaReport;
 use quorate_admin::voting::Conduct;
-use quorate_harness::faults::{Faults, Signal};
 use serde_json::{Value, json};
 pub use traffic::{Traffic, Upon};
 
 use crate::bed::{Bed, NAME};
-use crate::store::{Fate, Roll, Store};
+use crate::store::{Roll, Store};
 use crate::wait::until;
 
 pub const KIND: &str = "ReplicatedReservationService";
@@ -42,15 +41,6 @@ pub async fn found<B: Bed>(bed: &B) -> Result<(Store<'_, B>, Roll)> {
     let (service, roll) = Store::found_as(bed, KIND, spec()).await?;
     ensure!(roll.leader.starts_with(&format!("{NAME}-sequencer")), "{} leads", roll.leader);
     Ok((service, roll))
-}
-
-/// Kills every member at once, and waits until all are back.
-pub async fn kill_all(service: &Store<'_, impl Bed>, roll: &Roll) -> Result<Roll> {
-    service.faults.signal(&roll.names(), Signal::SIGKILL).await?;
-    // A front end has no disk, so each start is a new incarnation.
-    let fate = |name| if FRONT_ENDS.contains(&name) { Fate::Rebuilt } else { Fate::Restarted };
-    let fates: Vec<_> = roll.names().into_iter().map(|name| (name, fate(name))).collect();
-    service.expect(roll, &fates).await
 }
 
 pub fn vehicle_id(index: usize) -> String {

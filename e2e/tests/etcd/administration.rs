@@ -7,9 +7,12 @@ use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fastrand::Rng;
 use quorate_e2e::gateway::Gateway;
+use quorate_e2e::subject::Subject;
 use serde_json::{Value, json};
 
 use crate::side_by_side;
+
+crate::test_each_subject!(users_roles_and_rights_match, alarms_locks_and_elections_match);
 
 const STEPS: usize = 1500;
 const USERS: [&str; 4] = ["root", "ann", "bob", ""];
@@ -97,9 +100,8 @@ fn random_call(rng: &mut Rng) -> (&'static str, Value) {
     }
 }
 
-#[tokio::test]
-async fn users_roles_and_rights_match() -> Result<()> {
-    side_by_side(async |addresses| {
+async fn users_roles_and_rights_match(subject: Subject) -> Result<()> {
+    side_by_side(subject, async |addresses| {
         let (mut pair, mut rng) = (Pair::connect(addresses).await, Rng::with_seed(3));
         pair.call(0, "auth/authenticate", json!({"name": "root"})).await;
         for (path, request) in [
@@ -127,9 +129,8 @@ async fn users_roles_and_rights_match() -> Result<()> {
     .await
 }
 
-#[tokio::test]
-async fn alarms_locks_and_elections_match() -> Result<()> {
-    side_by_side(async |addresses| {
+async fn alarms_locks_and_elections_match(subject: Subject) -> Result<()> {
+    side_by_side(subject, async |addresses| {
         let mut pair = Pair::connect(addresses).await;
         let mut call = async |path, request| pair.call(0, path, request).await;
         let (name, key) = (text("n"), json!({"key": text("k")}));

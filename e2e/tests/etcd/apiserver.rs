@@ -1,4 +1,4 @@
-//! A real kube-apiserver on a three-member store, over mutual TLS, while its leaders are killed.
+//! A real kube-apiserver on a store, over mutual TLS, while its leaders are killed or a replica lies.
 
 use std::fs::{self, File};
 
@@ -8,15 +8,21 @@ use k8s_openapi::api::core::v1::{ConfigMap, Event};
 use kube::api::{ListParams, WatchEvent, WatchParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, ResourceExt};
-use quorate_e2e::bed::{Bed, LocalBed};
+use quorate_e2e::bed::LocalBed;
 use quorate_e2e::etcd::{Etcdctl, free_addresses};
 use quorate_e2e::mishap::Mishap;
-use quorate_e2e::store::Store;
+use quorate_e2e::store::{Roll, Store};
+use quorate_e2e::subject::Subject;
 use quorate_e2e::tools::tool;
 use quorate_e2e::wait::{PATIENCE, until};
 use serde_json::json;
 use tokio::process::Child;
 use tokio::time::timeout;
+
+crate::test_each_subject!(
+    kube_apiserver_misses_no_event,
+    kube_apiserver_misses_no_event_without_its_cache
+);
 
 const OBJECTS: usize = 300;
 const KILLS: usize = 3;
@@ -78,20 +84,26 @@ async fn write<T>(already: &str, request: impl AsyncFn() -> kube::Result<T>) -> 
     .await
 }
 
-/// Makes the change to each object in turn, killing the leader now and then as it goes.
-async fn amid_kills(
+/// Makes the change to each object in turn, killing the leader now and then as it goes. A liar is
+/// already the one fault that four replicas can bear.
+async fn amid_faults(
+    subject: Subject,
     store: &Store<'_, LocalBed>,
     change: impl AsyncFn(usize) -> Result<()>,
 ) -> Result<()> {
     for part in 0..KILLS {
-        let roll = store.ready().await?;
         let changes = async {
             for n in part * OBJECTS / KILLS..(part + 1) * OBJECTS / KILLS {
                 change(n).await?;
             }
             Ok(())
         };
-        tokio::try_join!(changes, Mishap::Killed.befall(store, &roll, &roll.leader))?;
+        if subject == Subject::BftWithLiar {
+            changes.await?;
+        } else {
+            let roll = store.ready().await?;
+            tokio::try_join!(changes, Mishap::Killed.befall(store, &roll, &roll.leader))?;
+        }
     }
     Ok(())
 }
@@ -153,7 +165,7 @@ async fn list_as_stream(maps: &Api<ConfigMap>) -> Result<Vec<String>> {
     Ok(names)
 }
 
-async fn exercise(store: &Store<'_, LocalBed>, client: Client) -> Result<()> {
+async fn exercise(subject: Subject, store: &Store<'_, LocalBed>, client: Client) -> Result<()> {
     let (maps, events) = (
         Api::<ConfigMap>::default_namespaced(client.clone()),
         Api::<Event>::default_namespaced(client),
@@ -162,7 +174,7 @@ async fn exercise(store: &Store<'_, LocalBed>, client: Client) -> Result<()> {
     let version =
         maps.list(&Default::default()).await?.metadata.resource_version.context("no version")?;
     let changes = async {
-        amid_kills(store, async |n| {
+        amid_faults(subject, store, async |n| {
             let map =
                 serde_json::from_value(json!({"metadata": {"name": name(n)}, "data": {"a": "b"}}))?;
             write("AlreadyExists", async || maps.create(&post, &map).await).await
@@ -180,7 +192,7 @@ async fn exercise(store: &Store<'_, LocalBed>, client: Client) -> Result<()> {
             json!({"metadata": {"name": "brief"}, "involvedObject": {"namespace": "default"}});
         let event = serde_json::from_value(event)?;
         write("AlreadyExists", async || events.create(&post, &event).await).await?;
-        amid_kills(store, async |n| {
+        amid_faults(subject, store, async |n| {
             write("NotFound", async || maps.delete(&name(n), &Default::default()).await).await
         })
         .await
@@ -199,13 +211,12 @@ async fn exercise(store: &Store<'_, LocalBed>, client: Client) -> Result<()> {
     .await
 }
 
-async fn run_with(flags: &[&str]) -> Result<()> {
-    let scenario = async |bed: &LocalBed| {
-        let (store, _) = Store::found(bed, json!({})).await?;
+async fn run_with(subject: Subject, flags: &[&str]) -> Result<()> {
+    let scenario = async |store: &Store<'_, LocalBed>, _: &Roll| {
         let files = Etcdctl::with(&store.target.client_credentials().await?)?;
         let outcome = async {
-            let (mut process, client) = start(&store, &files, flags).await?;
-            exercise(&store, client).await?;
+            let (mut process, client) = start(store, &files, flags).await?;
+            exercise(subject, store, client).await?;
             anyhow::Ok(process.kill().await?)
         };
         outcome.await.with_context(|| {
@@ -213,16 +224,14 @@ async fn run_with(flags: &[&str]) -> Result<()> {
             log[log.floor_char_boundary(log.len().saturating_sub(6000))..].to_owned()
         })
     };
-    LocalBed::open().await?.run(scenario).await
+    subject.run(json!({}), scenario).await
 }
 
-#[tokio::test]
-async fn kube_apiserver_misses_no_event() -> Result<()> {
-    run_with(&[]).await
+async fn kube_apiserver_misses_no_event(subject: Subject) -> Result<()> {
+    run_with(subject, &[]).await
 }
 
 /// Every list and watch then goes to the store itself.
-#[tokio::test]
-async fn kube_apiserver_misses_no_event_without_its_cache() -> Result<()> {
-    run_with(&["--watch-cache=false"]).await
+async fn kube_apiserver_misses_no_event_without_its_cache(subject: Subject) -> Result<()> {
+    run_with(subject, &["--watch-cache=false"]).await
 }

@@ -36,7 +36,7 @@ async fn with_trio(test: impl AsyncFnOnce(&Trio) -> Result<()>) -> Result<()> {
     LocalBed::open().await?.run(scenario).await
 }
 
-async fn call<Out: prost::Message + Default + 'static>(
+pub async fn call<Out: prost::Message + Default + 'static>(
     client: &Client,
     method: &str,
     request: impl prost::Message + 'static,
@@ -48,12 +48,12 @@ fn key(name: &'static str) -> pb::RangeRequest {
     pb::RangeRequest { key: name.into(), ..Default::default() }
 }
 
-async fn hold(client: &Client, ttl: i64) -> Result<()> {
+pub async fn hold(client: &Client, ttl: i64) -> Result<()> {
     call::<()>(client, "Lease/LeaseGrant", pb::LeaseGrantRequest { ttl, id: 1 }).await?;
     call(client, "Put", pb::PutRequest { key: "held".into(), lease: 1, ..Default::default() }).await
 }
 
-async fn is_held(client: &Client) -> Result<bool> {
+pub async fn is_held(client: &Client) -> Result<bool> {
     Ok(call::<pb::RangeResponse>(client, "Range", key("held")).await?.count == 1)
 }
 

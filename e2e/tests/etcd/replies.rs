@@ -2,6 +2,7 @@
 //! watch's events must be the same.
 
 use anyhow::Result;
+use quorate_e2e::subject::Subject;
 use quorate_services::kv::pb::request_op::Request as Op;
 use quorate_services::kv::{Command, Error, Query, Response, pb};
 use tonic::Code;
@@ -10,6 +11,12 @@ use crate::grpc_client::Client;
 use crate::random::{Request, Requests};
 use crate::side_by_side;
 use crate::watches::Watches;
+
+crate::test_each_subject!(
+    replies_and_events_match_on_a_few_contended_keys,
+    replies_and_events_match_on_many_keys,
+    limits_match
+);
 
 const REQUESTS_PER_SEED: usize = 6_000;
 /// etcd's sort keeps ties in key order only up to this many keys.
@@ -124,25 +131,22 @@ async fn compare(seed: u64, keys: usize, [etcd, ours]: [Client; 2]) {
     assert!(watches.events_compared > 1000, "only {} events", watches.events_compared);
 }
 
-async fn with_clients(test: impl AsyncFnOnce([Client; 2])) -> Result<()> {
-    side_by_side(async |[etcd, ours]| {
+async fn with_clients(subject: Subject, test: impl AsyncFnOnce([Client; 2])) -> Result<()> {
+    side_by_side(subject, async |[etcd, ours]| {
         test([Client::connect(etcd).await.unwrap(), Client::connect(ours).await.unwrap()]).await
     })
     .await
 }
 
-#[tokio::test]
-async fn replies_and_events_match_on_a_few_contended_keys() -> Result<()> {
-    with_clients(async |clients| compare(1, 4, clients).await).await
+async fn replies_and_events_match_on_a_few_contended_keys(subject: Subject) -> Result<()> {
+    with_clients(subject, async |clients| compare(1, 4, clients).await).await
 }
 
-#[tokio::test]
-async fn replies_and_events_match_on_many_keys() -> Result<()> {
-    with_clients(async |clients| compare(2, MAX_KEYS, clients).await).await
+async fn replies_and_events_match_on_many_keys(subject: Subject) -> Result<()> {
+    with_clients(subject, async |clients| compare(2, MAX_KEYS, clients).await).await
 }
 
-#[tokio::test]
-async fn limits_match() -> Result<()> {
+async fn limits_match(subject: Subject) -> Result<()> {
     let put = |bytes| pb::PutRequest {
         key: "k".into(),
         value: vec![0; bytes].into(),
@@ -163,7 +167,7 @@ async fn limits_match() -> Result<()> {
         Command::LeaseGrant(pb::LeaseGrantRequest { ttl: 9_000_000_000, id: 2 }),
         Command::LeaseGrant(pb::LeaseGrantRequest { ttl: 9_000_000_001, id: 3 }),
     ];
-    with_clients(async |[etcd, ours]| {
+    with_clients(subject, async |[etcd, ours]| {
         for request in commands.map(Request::Command) {
             assert_eq!(send(&ours, &request).await, send(&etcd, &request).await);
         }

@@ -1,4 +1,4 @@
-//! Three members of either store on loopback, without TLS, syncing to the same disk.
+//! Three members of etcd, or one of our stores, on loopback, without TLS, syncing to the same disk.
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use nix::unistd::Pid;
 use quorate_access::Target;
-use quorate_e2e::bed::{Bed, LocalBed};
+use quorate_e2e::bed::{Bed, LocalBed, STORE_KIND};
+use quorate_e2e::bft;
 use quorate_e2e::etcd::{self, EtcdCluster, Standing};
 use quorate_e2e::store::Store;
 use serde_json::json;
@@ -22,8 +23,17 @@ pub struct Contender {
     members: Vec<Member>,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub enum Ours {
+    MultiPaxos,
+    RingBroadcast,
+    /// Four replicas and one gateway.
+    Bft,
+}
+
 struct Member {
-    address: SocketAddr,
+    /// If it serves clients.
+    address: Option<SocketAddr>,
     pid: u32,
     /// How to ask one of ours about itself.
     admin: Option<(Target, String)>,
@@ -36,10 +46,11 @@ impl<T> Rounds<T> {
     /// Every trial gets a new cluster and the machine to itself.
     pub async fn take(
         effort: Effort,
+        ours: Ours,
         trial: impl AsyncFn(&Contender) -> Result<T>,
     ) -> Result<Self> {
         let etcd = async || on_etcd(&trial).await.context("etcd");
-        let quorate = async || on_quorate("MultiPaxos", &trial).await.context("Quorate");
+        let quorate = async || on_quorate(ours, &trial).await.context("Quorate");
         Self::alternate(effort, etcd, quorate).await
     }
 
@@ -68,22 +79,25 @@ pub async fn on_etcd<T>(trial: &impl AsyncFn(&Contender) -> Result<T>) -> Result
     let cluster = EtcdCluster::start(3).await?;
     let members = cluster.members.iter().map(|member| {
         let pid = member.process.id().context("etcd has ended")?;
-        Ok(Member { address: member.address, pid, admin: None })
+        Ok(Member { address: Some(member.address), pid, admin: None })
     });
     let outcome = trial(&Contender::of(members.collect::<Result<_>>()?).await?).await;
     cluster.stop().await?;
     outcome
 }
 
-pub async fn on_quorate<T>(
-    protocol: &str,
-    trial: &impl AsyncFn(&Contender) -> Result<T>,
-) -> Result<T> {
+pub async fn on_quorate<T>(ours: Ours, trial: &impl AsyncFn(&Contender) -> Result<T>) -> Result<T> {
     let scenario = async |bed: &LocalBed| {
-        let (store, _) =
-            Store::found(bed, json!({"clientSecurity": "Plaintext", "protocol": protocol})).await?;
+        let (kind, mut spec) = match ours {
+            Ours::MultiPaxos => (STORE_KIND, json!({})),
+            Ours::RingBroadcast => (STORE_KIND, json!({"protocol": "RingBroadcast"})),
+            Ours::Bft => (bft::KIND, json!({"gateways": 1})),
+        };
+        spec["clientSecurity"] = "Plaintext".into();
+        let (store, _) = Store::found_as(bed, kind, spec).await?;
+        let addresses = store.addresses().await?;
         let members = store.target.members().await?.into_iter().map(|member| {
-            let address = member.endpoint?.strip_prefix("http://")?.parse().ok()?;
+            let address = addresses.get(&member.name).copied();
             let admin = Some((store.target.clone(), member.name));
             Some(Member { address, pid: member.pid?, admin })
         });
@@ -95,7 +109,9 @@ pub async fn on_quorate<T>(
 
 impl Member {
     async fn standing(&self) -> Result<Standing> {
-        let Some((target, name)) = &self.admin else { return etcd::standing(self.address).await };
+        let Some((target, name)) = &self.admin else {
+            return etcd::standing(self.address.context("it has no address")?).await;
+        };
         let report = target.report(name).await?;
         let term = report.replica().with_context(|| format!("{name} is {:?}", report.phase))?.term;
         Ok(Standing { leads: report.is_leader(), term })
@@ -117,9 +133,13 @@ impl Contender {
         anyhow::bail!("nobody leads")
     }
 
-    /// The followers, and then the leader.
+    /// Of those that serve clients: the followers and then the leader, or the gateway.
     pub fn addresses(&self) -> Vec<SocketAddr> {
-        self.members.iter().map(|member| member.address).collect()
+        self.members.iter().filter_map(|member| member.address).collect()
+    }
+
+    pub fn addresses_but_the_leaders(&self) -> Vec<SocketAddr> {
+        self.members[..self.members.len() - 1].iter().filter_map(|it| it.address).collect()
     }
 
     pub fn leader_pid(&self) -> Pid {

@@ -10,7 +10,7 @@ use quorate_harness::pause::{ATTEMPT_TIMEOUT, PauseProbe};
 use tokio::time::sleep;
 
 use crate::Effort;
-use crate::contender::{Contender, Rounds};
+use crate::contender::{Contender, Ours, Rounds};
 use crate::table::{COMPARISON, Goal, Table, compare};
 use crate::throughput::VALUE_BYTES;
 
@@ -19,19 +19,19 @@ const STALLS_PER_ROUND: usize = 3;
 const SPINNERS_PER_CORE: usize = 2;
 
 async fn probe_followers(store: &Contender) -> Result<PauseProbe> {
-    let members = store.addresses();
-    Ok(PauseProbe::start(&members[..members.len() - 1]).await?)
+    Ok(PauseProbe::start(&store.addresses_but_the_leaders()).await?)
 }
 
-pub async fn measure_pauses(effort: Effort) -> Result<Table> {
+/// The goals are for a killed leader and a frozen one.
+pub async fn measure_pauses(effort: Effort, ours: Ours, goals: [Option<Goal>; 2]) -> Result<Table> {
     let title = format!(
-        "The longest pause in writes, in ms. A client on each follower retries after {ATTEMPT_TIMEOUT:?}."
+        "The longest pause in writes, in ms. A client on each follower or gateway retries after \
+         {ATTEMPT_TIMEOUT:?}."
     );
     let mut table = Table::new(title, &COMPARISON);
-    for (name, signal, share) in
-        [("leader killed", Signal::SIGKILL, 0.25), ("leader frozen", Signal::SIGSTOP, 0.5)]
-    {
-        let rounds = Rounds::take(effort, async |store| {
+    let faults = [("leader killed", Signal::SIGKILL), ("leader frozen", Signal::SIGSTOP)];
+    for ((name, signal), goal) in faults.into_iter().zip(goals) {
+        let rounds = Rounds::take(effort, ours, async |store| {
             let term = store.term().await?;
             let probe = probe_followers(store).await?;
             kill(store.leader_pid(), signal)?;
@@ -41,17 +41,20 @@ pub async fn measure_pauses(effort: Effort) -> Result<Table> {
         })
         .await?;
         let millis = rounds.samples(|pause| pause.as_secs_f64() * 1e3);
-        table.add(compare(name, millis, Some(Goal::AtMost(share))));
+        table.add(compare(name, millis, goal));
     }
     Ok(table)
 }
 
 pub async fn measure_stability(effort: Effort) -> Result<Table> {
-    let stalled =
-        Rounds::take(effort, async |store| causes_election(store, stall(store)).await).await?;
-    let starved =
-        Rounds::take(effort, async |store| causes_election(store, saturate(store, effort)).await)
-            .await?;
+    let stalled = Rounds::take(effort, Ours::MultiPaxos, async |store| {
+        causes_election(store, stall(store)).await
+    })
+    .await?;
+    let starved = Rounds::take(effort, Ours::MultiPaxos, async |store| {
+        causes_election(store, saturate(store, effort)).await
+    })
+    .await?;
     let header = ["", "etcd", "Quorate", "target"];
     let mut table = Table::new("Rounds with an election that nothing called for.", &header);
     for (name, rounds) in [

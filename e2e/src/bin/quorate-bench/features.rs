@@ -15,7 +15,7 @@ use quorate_services::kv::{MAX_TXN_OPS, pb};
 use tokio::task::JoinSet;
 
 use crate::Effort;
-use crate::contender::Rounds;
+use crate::contender::{Ours, Rounds};
 use crate::table::{COMPARISON, Goal, Table, compare};
 use crate::throughput::VALUE_BYTES;
 
@@ -30,7 +30,7 @@ pub async fn measure(effort: Effort) -> Result<Table> {
         keys: effort.keys,
         value_bytes: VALUE_BYTES,
     };
-    let rounds = Rounds::take(effort, async |store| {
+    let rounds = Rounds::take(effort, Ours::MultiPaxos, async |store| {
         let members = store.addresses();
         Ok([
             swaps(load(512, 32), &members, effort).await?,

@@ -17,6 +17,10 @@ use quorate_e2e::tools::tool;
 use quorate_harness::faults::output_of;
 use tokio::process::Command;
 
+use contender::Ours;
+use table::Goal;
+use throughput::{BFT_CASES, PAXOS_CASES};
+
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -45,6 +49,8 @@ enum Section {
     Stability,
     /// Resident memory when idle
     Memory,
+    /// Puts, reads, large values and a failed primary, on four PBFT replicas and a gateway
+    Bft,
     /// Bookings and cancellations through SOAP and JSON, beside etcd's puts
     Reservations,
     /// Puts under ring broadcast, beside Multi-Paxos
@@ -81,11 +87,20 @@ async fn main() -> Result<()> {
     for section in sections {
         eprintln!("measuring: {section:?}");
         let table = match section {
-            Section::Throughput => throughput::measure(effort).await?,
+            Section::Throughput => {
+                throughput::measure(effort, Ours::MultiPaxos, &PAXOS_CASES).await?
+            }
             Section::Features => features::measure(effort).await?,
-            Section::Failover => failover::measure_pauses(effort).await?,
+            Section::Failover => {
+                let goals = [0.25, 0.5].map(|share| Some(Goal::AtMost(share)));
+                failover::measure_pauses(effort, Ours::MultiPaxos, goals).await?
+            }
             Section::Stability => failover::measure_stability(effort).await?,
             Section::Memory => throughput::measure_idle_memory(effort).await?,
+            Section::Bft => {
+                println!("\n{}", throughput::measure(effort, Ours::Bft, &BFT_CASES).await?);
+                failover::measure_pauses(effort, Ours::Bft, [Some(Goal::AtMost(1.0)), None]).await?
+            }
             Section::Reservations => reservations::measure_beside_etcd(effort).await?,
             Section::Ring => reservations::measure_ring_broadcast(effort).await?,
             Section::Mesh => mesh::measure_beside_serf(effort).await?,

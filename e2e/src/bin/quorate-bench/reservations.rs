@@ -9,7 +9,7 @@ use quorate_harness::load::{Load, LoadError, Operation, Request};
 use serde_json::json;
 
 use crate::Effort;
-use crate::contender::{Contender, Rounds, on_etcd, on_quorate};
+use crate::contender::{Contender, Ours, Rounds, on_etcd, on_quorate};
 use crate::table::{COMPARISON, Goal, Table, compare};
 use crate::throughput::VALUE_BYTES;
 
@@ -140,8 +140,8 @@ pub async fn measure_ring_broadcast(effort: Effort) -> Result<Table> {
         async |protocol| on_quorate(protocol, &async |store| puts(store, effort).await).await;
     let rounds = Rounds::alternate(
         effort,
-        async || with("MultiPaxos").await,
-        async || with("RingBroadcast").await,
+        async || with(Ours::MultiPaxos).await,
+        async || with(Ours::RingBroadcast).await,
     )
     .await?;
     let header = ["", "Multi-Paxos", "ring broadcast", "ratio", "target"];

@@ -4,29 +4,46 @@ use anyhow::{Result, ensure};
 use quorate_harness::load::{Load, Request};
 
 use crate::Effort;
-use crate::contender::{Contender, Rounds};
+use crate::contender::{Contender, Ours, Rounds};
 use crate::table::{COMPARISON, Goal, Table, compare, figure};
 
 pub const VALUE_BYTES: usize = 256;
 
-struct Case {
+const LARGE_VALUE_BYTES: usize = 1 << 20;
+/// Few enough for large values to fit the quota.
+const LARGE_KEYS: usize = 64;
+
+#[derive(Clone, Copy)]
+pub struct Case {
     request: Request,
     clients: usize,
-    connections: usize,
     /// Over all members, starting with a follower. Otherwise all clients are at the leader.
-    spread: bool,
+    is_spread: bool,
+    is_large: bool,
+    goal: Option<Goal>,
 }
 
-const CASES: [Case; 9] = [
-    Case { request: Request::Put, clients: 1, connections: 1, spread: false },
-    Case { request: Request::Put, clients: 1, connections: 1, spread: true },
-    Case { request: Request::Put, clients: 64, connections: 8, spread: false },
-    Case { request: Request::Put, clients: 64, connections: 8, spread: true },
-    Case { request: Request::Put, clients: 512, connections: 32, spread: false },
-    Case { request: Request::Put, clients: 512, connections: 32, spread: true },
-    Case { request: Request::Get, clients: 1, connections: 1, spread: false },
-    Case { request: Request::Get, clients: 512, connections: 32, spread: false },
-    Case { request: Request::Get, clients: 512, connections: 32, spread: true },
+pub const PAXOS_CASES: [Case; 9] = [
+    Case::new(Request::Put, 1),
+    Case::new(Request::Put, 1).spread(),
+    Case::new(Request::Put, 64),
+    Case::new(Request::Put, 64).spread(),
+    Case::new(Request::Put, 512).at_least(3.0),
+    Case::new(Request::Put, 512).spread().at_least(3.0),
+    Case::new(Request::Get, 1),
+    Case::new(Request::Get, 512),
+    Case::new(Request::Get, 512).spread(),
+];
+
+/// Large values come last, so that the others do not pay for the snapshots that they cause.
+pub const BFT_CASES: [Case; 7] = [
+    Case::new(Request::Put, 1),
+    Case::new(Request::Put, 64),
+    Case::new(Request::Put, 512).at_least(1.0),
+    Case::new(Request::Get, 1),
+    Case::new(Request::Get, 512),
+    Case::new(Request::Put, 1).large(),
+    Case::new(Request::Put, 8).large(),
 ];
 
 struct Figures {
@@ -36,25 +53,42 @@ struct Figures {
 }
 
 impl Case {
-    fn name(&self) -> String {
-        let request = if self.request == Request::Put { "put" } else { "read" };
-        match (self.clients, self.spread) {
-            (1, false) => format!("{request}, 1 client at the leader"),
-            (1, true) => format!("{request}, 1 client at a follower"),
-            (clients, false) => format!("{request}, {clients} clients at the leader"),
-            (clients, true) => format!("{request}, {clients} clients spread"),
-        }
+    const fn new(request: Request, clients: usize) -> Self {
+        Self { request, clients, is_spread: false, is_large: false, goal: None }
     }
 
-    fn goal(&self) -> Option<Goal> {
-        (self.request == Request::Put && self.clients == 512).then_some(Goal::AtLeast(3.0))
+    const fn spread(self) -> Self {
+        Self { is_spread: true, ..self }
+    }
+
+    const fn large(self) -> Self {
+        Self { is_large: true, ..self }
+    }
+
+    const fn at_least(self, ratio: f64) -> Self {
+        Self { goal: Some(Goal::AtLeast(ratio)), ..self }
+    }
+
+    fn name(&self, ours: Ours) -> String {
+        let request = if self.request == Request::Put { "put" } else { "read" };
+        let size = if self.is_large { " of 1 MiB" } else { "" };
+        let plural = if self.clients == 1 { "" } else { "s" };
+        let place = match (ours, self.is_spread, self.clients) {
+            (Ours::Bft, ..) => "at etcd's leader or the gateway",
+            (_, false, _) => "at the leader",
+            (_, true, 1) => "at a follower",
+            (_, true, _) => "spread",
+        };
+        format!("{request}{size}, {} client{plural} {place}", self.clients)
     }
 
     async fn run(&self, store: &Contender, effort: Effort) -> Result<Figures> {
-        let Self { request, clients, connections, spread } = *self;
-        let load = Load { clients, connections, keys: effort.keys, value_bytes: VALUE_BYTES };
+        let Self { request, clients, is_spread, is_large, .. } = *self;
+        let (keys, value_bytes) =
+            if is_large { (LARGE_KEYS, LARGE_VALUE_BYTES) } else { (effort.keys, VALUE_BYTES) };
+        let load = Load { clients, connections: clients.div_ceil(8).min(32), keys, value_bytes };
         let members = store.addresses();
-        let endpoints = if spread { &members[..] } else { &members[members.len() - 1..] };
+        let endpoints = if is_spread { &members[..] } else { &members[members.len() - 1..] };
         let cpu_before = store.cpu_time()?;
         let measured = load.run(endpoints, request, effort.spell).await?;
         let cpu = (store.cpu_time()? - cpu_before).as_secs_f64() / measured.operations() as f64;
@@ -66,14 +100,14 @@ impl Case {
     }
 }
 
-pub async fn measure(effort: Effort) -> Result<Table> {
-    let rounds = Rounds::take(effort, async |store| {
+pub async fn measure(effort: Effort, ours: Ours, cases: &[Case]) -> Result<Table> {
+    let rounds = Rounds::take(effort, ours, async |store| {
         let term = store.term().await?;
         let fill =
             Load { clients: 512, connections: 32, keys: effort.keys, value_bytes: VALUE_BYTES };
         fill.fill(&store.addresses()).await?;
         let mut figures = Vec::new();
-        for case in &CASES {
+        for case in cases {
             figures.push(case.run(store, effort).await?);
         }
         ensure!(store.term().await? == term, "the leader changed during the round");
@@ -87,8 +121,9 @@ pub async fn measure(effort: Effort) -> Result<Table> {
         effort.keys
     );
     let mut table = Table::new(title, &[&COMPARISON[..], &["p50 ms", "p99 ms", "CPU µs"]].concat());
-    for (index, case) in CASES.iter().enumerate() {
-        let rates = compare(&case.name(), rounds.samples(|all| all[index].per_second), case.goal());
+    for (index, case) in cases.iter().enumerate() {
+        let rates =
+            compare(&case.name(ours), rounds.samples(|all| all[index].per_second), case.goal);
         let costs = (0..3).map(|cost| {
             let both = rounds.samples(|all| all[index].costs[cost]);
             both.map(|samples| figure(samples.median())).join(" / ")
@@ -99,7 +134,7 @@ pub async fn measure(effort: Effort) -> Result<Table> {
 }
 
 pub async fn measure_idle_memory(effort: Effort) -> Result<Table> {
-    let rounds = Rounds::take(effort, async |store| {
+    let rounds = Rounds::take(effort, Ours::MultiPaxos, async |store| {
         tokio::time::sleep(effort.spell).await;
         store.resident_mebibytes()
     })
