@@ -46,7 +46,10 @@ pub fn compare_digests(
             // Agreement in the past says nothing about a later difference.
             Some(_) if disputed => break,
             Some(_) => return Verdict::Agrees,
-            None => disputed |= votes.iter().any(|vote| vote != digest),
+            None => {
+                disputed |=
+                    votes.iter().filter(|vote| *vote != digest).count() > membership.liars_max()
+            }
         }
     }
     if disputed { Verdict::Disputed } else { Verdict::Unknown }
@@ -154,6 +157,14 @@ mod tests {
             !may_install(digest, &[digest], &four, true)
                 && may_install(digest, &[digest; 2], &four, false)
         );
+    }
+
+    #[test]
+    fn a_liar_cannot_put_the_replica_that_is_furthest_ahead_in_dispute() {
+        let four = of_size(4).trusting(Trust::Byzantine);
+        let seen =
+            verdicts_among(four, &[&[(9, 9), (8, 8)], &[(8, 8)], &[(8, 8)], &[(9, 1), (8, 1)]]);
+        assert_eq!(seen, [Agrees, Agrees, Agrees, Differs]);
     }
 
     #[test]

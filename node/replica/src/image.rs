@@ -86,7 +86,8 @@ impl<S: StateMachine> Image<S> {
     ) -> Result<Self, E> {
         let mut frames = FrameReader::new(from, "the snapshot");
         let header: ImageHeader = frames.read_record()?;
-        let mut room = approve(&header)?.map_or(u64::MAX, |bytes| 2 * bytes + SLACK_BYTES);
+        let bytes_max = approve(&header)?.map_or(u64::MAX, |bytes| bytes + SLACK_BYTES);
+        let mut room = bytes_max.saturating_mul(2);
         let frames = frames.map(|frame| {
             let frame = frame?;
             let too_long = || StorageError::Damaged("the snapshot is larger than its state".into());
@@ -94,8 +95,10 @@ impl<S: StateMachine> Image<S> {
             Ok::<_, StorageError>(frame)
         });
         let mut failure = None;
-        let machine =
-            S::restore(frames.map_while(|frame| frame.map_err(|e| failure = Some(e)).ok()));
+        let machine = S::restore_within(
+            frames.map_while(|frame| frame.map_err(|e| failure = Some(e)).ok()),
+            bytes_max,
+        );
         if let Some(failure) = failure {
             return Err(failure.into());
         }

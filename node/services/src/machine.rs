@@ -71,6 +71,14 @@ pub trait StateMachine: Clone + Default + Send + 'static {
     /// The inverse of [`Self::snapshot`]. The digest is recomputed from the bytes, never copied.
     fn restore(chunks: impl Iterator<Item = Vec<u8>>) -> Result<Self, Damage>;
 
+    /// The same from a donor that may lie. It gives up once the state's [`Usage`] passes the limit.
+    fn restore_within(
+        chunks: impl Iterator<Item = Vec<u8>>,
+        _bytes_max: u64,
+    ) -> Result<Self, Damage> {
+        Self::restore(chunks)
+    }
+
     /// Checks the bytes that are really held. Calls `pace` after each millisecond or so of work.
     fn scrub(&self, depth: ScrubDepth, pace: &mut dyn FnMut()) -> Result<(), Damage>;
 

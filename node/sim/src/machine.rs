@@ -31,6 +31,7 @@ pub struct Machine<P: Simulated> {
     /// This incarnation has been harmed in a way that may take a rebuild.
     pub impaired: Option<Incarnation>,
     pub times_impaired: u64,
+    pub times_wiped: u32,
 }
 
 pub struct Process<P: Simulated> {
@@ -56,6 +57,7 @@ impl<P: Simulated> Machine<P> {
             frozen_until: Duration::ZERO,
             impaired: None,
             times_impaired: 0,
+            times_wiped: 0,
         }
     }
 

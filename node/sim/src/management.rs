@@ -83,6 +83,7 @@ impl<P: Simulated> World<P> {
             }),
             site: Default::default(),
             outdated: false,
+            token: machine.times_wiped,
             stale_token: false,
             duty: machine.duty,
             digest: Verdict::Unknown,
@@ -130,6 +131,7 @@ impl<P: Simulated> World<P> {
             }
             Step::Wipe if self.machines[seat].disk.is_same(disk) => {
                 self.check_wipe_is_safe(seat);
+                self.machines[seat].times_wiped += 1;
                 self.machines[seat].disk = SimDisk::default();
                 self.crash(seat, false, downtime);
             }

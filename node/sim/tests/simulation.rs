@@ -1,5 +1,5 @@
 use clap::ValueEnum;
-use quorate_sim::{Bug, Failure, Protocol, simulate, simulate_all};
+use quorate_sim::{Bug, Failure, Protocol, Tally, Treason, simulate, simulate_all};
 
 #[test]
 fn multi_paxos_keeps_every_guarantee() {
@@ -11,8 +11,19 @@ fn ring_broadcast_keeps_every_guarantee() {
     storms_reach_every_path_and_break_nothing(Protocol::RingBroadcast);
 }
 
-fn storms_reach_every_path_and_break_nothing(protocol: Protocol) {
-    let (total, failures) = simulate_all(protocol, 0..250, None);
+#[test]
+fn pbft_keeps_every_guarantee_against_every_treason() {
+    let total = storms_reach_every_path_and_break_nothing(Protocol::Pbft);
+    let paths = Treason::ALL.map(Treason::name).into_iter();
+    for path in paths.chain(["traitors outlasted", "bad snapshots offered"]) {
+        assert!(total.get(path) > 0, "no run had any {path}");
+    }
+}
+
+fn storms_reach_every_path_and_break_nothing(protocol: Protocol) -> Tally {
+    // Signatures make a run ten times as long.
+    let seeds = if protocol == Protocol::Pbft { 60 } else { 250 };
+    let (total, failures) = simulate_all(protocol, 0..seeds, None);
     assert_eq!(failures, []);
     let paths = [
         "power cuts",
@@ -31,6 +42,7 @@ fn storms_reach_every_path_and_break_nothing(protocol: Protocol) {
     for path in paths {
         assert!(total.get(path) > 0, "no run had any {path}");
     }
+    total
 }
 
 #[test]
@@ -45,7 +57,7 @@ fn each_planted_bug_is_caught_by_a_safety_check() {
     let cases = Bug::value_variants()
         .iter()
         .flat_map(|bug| Protocol::value_variants().iter().map(|it| (*bug, *it)));
-    for (bug, protocol) in cases {
+    for (bug, protocol) in cases.filter(|(bug, protocol)| bug.applies_to(*protocol)) {
         let is_unsafe = |failure: Failure| !matches!(failure, Failure::Recovery { .. });
         let caught =
             (0..500).find(|&seed| simulate(protocol, seed, Some(bug)).is_err_and(is_unsafe));

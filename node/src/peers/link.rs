@@ -32,7 +32,7 @@ const QUEUED_BYTES_MAX: usize = 32 << 20;
 /// Under PBFT, a message this large is a chunk, and gives way to the smaller ones.
 const BULK_BYTES_MIN: usize = pbft::CHUNK_BYTES_MAX / 2;
 const BULK_PER_WRITE_MAX: usize = 4;
-/// A link is not read while the work loop has yet to take so many of its messages, or bytes.
+/// A peer is not read while the work loop has yet to take so many of its messages, or bytes.
 const UNREAD_MAX: usize = 256;
 const UNREAD_BYTES_MAX: usize = 8 << 20;
 const LINKS_PER_PEER_MAX: usize = 4;
@@ -44,6 +44,8 @@ const QUIET_PERIODS_MAX: u32 = 5;
 /// Two members that dial at once have two links. Each reads from both, and writes to the newer.
 pub struct Links {
     table: Mutex<HashMap<Incarnation, Vec<Arc<Link>>>>,
+    /// By seat, so that a peer gains nothing by opening another link.
+    room: Mutex<HashMap<String, Arc<Semaphore>>>,
     dropped: IntCounter,
 }
 
@@ -61,7 +63,7 @@ struct Lane {
 
 type Queued = mpsc::UnboundedReceiver<Vec<u8>>;
 
-/// A message that counts against its link for as long as it is held.
+/// A message that counts against its sender for as long as it is held.
 struct Unread {
     message: BytesMut,
     _share: OwnedSemaphorePermit,
@@ -88,7 +90,7 @@ impl Links {
     pub fn new(registry: &Registry) -> prometheus::Result<Self> {
         let help = "Messages to a peer that was unreachable or slow";
         let dropped = register(registry, IntCounter::new("peer_messages_dropped_total", help))?;
-        Ok(Self { table: Mutex::default(), dropped })
+        Ok(Self { table: Mutex::default(), room: Mutex::default(), dropped })
     }
 
     pub fn has(&self, peer: Incarnation) -> bool {
@@ -101,6 +103,11 @@ impl Links {
             .iter()
             .find(|(_, links)| links.iter().any(|link| link.peer == name))
             .map(|(id, _)| *id)
+    }
+
+    fn room_for(&self, seat: &str) -> Arc<Semaphore> {
+        let mut room = self.room.lock().expect("a panic ends the process");
+        room.entry(seat.into()).or_insert_with(|| Semaphore::new(UNREAD_BYTES_MAX).into()).clone()
     }
 
     fn add(&self, peer: Incarnation, link: Arc<Link>) {
@@ -179,7 +186,7 @@ async fn read(node: &impl Linked, guest: &Guest, reader: ReadHalf<Stream>) -> Re
     let bytes_max =
         if node.options().is_byzantine() { pbft::MESSAGE_BYTES_MAX } else { FRAME_BYTES_MAX };
     let mut frames = LengthDelimitedCodec::builder().max_frame_length(bytes_max).new_read(reader);
-    let room = Arc::new(Semaphore::new(UNREAD_BYTES_MAX));
+    let room = node.links().room_for(&guest.name);
     let (mut periods, mut quiet_periods) = (periods(), 0);
     while quiet_periods <= QUIET_PERIODS_MAX {
         tokio::select! {

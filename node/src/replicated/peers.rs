@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use quorate_admin::Duty;
 use quorate_protocols::{Incarnation, Trust};
 use quorate_replica::Contact;
@@ -45,6 +45,9 @@ async fn answer<S: StateMachine>(node: Arc<Node<S>>, stream: TcpStream) -> Resul
     match purpose {
         Purpose::Link => link::run(node, guest, stream).await,
         Purpose::Snapshot => transfer::donate(&node, guest.name, stream).await?,
+        Purpose::DigestAt(_) if node.options.is_byzantine() => {
+            bail!("only a certificate vouches here")
+        }
         Purpose::DigestAt(slot) => transfer::vouch(&node, slot, stream).await?,
     }
     Ok(())
@@ -55,7 +58,7 @@ async fn answer<S: StateMachine>(node: Arc<Node<S>>, stream: TcpStream) -> Resul
 fn is_welcome(guest: &Guest, stage: &Stage) -> bool {
     stage.view().map(|view| &view.membership).is_some_and(|membership| {
         guest.partner.as_ref().is_some_and(|partner| partner.duty != Duty::BftReplica)
-            || membership.get(guest.incarnation).is_some()
+            || membership.get(guest.incarnation).is_some_and(|member| member.name == guest.name)
             || (membership.trust != Trust::Byzantine
                 && guest.membership_version > membership.version)
     })

@@ -53,6 +53,8 @@ pub struct Seat {
     pub site: Site,
     /// It was started from an earlier spec.
     pub outdated: bool,
+    /// Differs once its token has been replaced.
+    pub token: u32,
     /// It holds a token that has been replaced, so it cannot be certified until it restarts.
     pub stale_token: bool,
     /// `None` when it could not be reached, which is evidence of nothing.

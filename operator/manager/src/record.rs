@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use quorate_admin::{Incarnation, Member};
 use serde::{Deserialize, Serialize};
 
-use crate::Process;
+use crate::{Process, Seat};
 
 /// A member that stays healthy for this long after a repair starts with a clean slate.
 const FORGIVEN_AFTER_SECONDS: i64 = 3600;
@@ -27,8 +27,8 @@ struct Streak {
     count: u32,
     last: i64,
     incarnation: Incarnation,
-    /// When the process started that must be wiped whatever it says, or fails to say.
-    condemned: Option<i64>,
+    /// The start and the token of a process that must be wiped whatever it says, or fails to say.
+    condemned: Option<(i64, u32)>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -61,15 +61,20 @@ impl Record {
         }
     }
 
-    pub(crate) fn condemn(&mut self, name: &str, process: Process) {
-        if let (Some(streak), Process::Running { since }) = (self.rebuilds.get_mut(name), process) {
-            streak.condemned = Some(since);
+    pub(crate) fn condemn(&mut self, seat: &Seat) {
+        if let (Some(streak), Process::Running { since }) =
+            (self.rebuilds.get_mut(&seat.name), seat.process)
+        {
+            streak.condemned = Some((since, seat.token));
         }
     }
 
-    pub(crate) fn is_condemned(&self, name: &str, process: Process) -> bool {
-        let condemned = self.rebuilds.get(name).and_then(|streak| streak.condemned);
-        condemned.is_some_and(|since| process == Process::Running { since })
+    /// A wipe changes both the process and the token. A liar can change only the first.
+    pub(crate) fn is_condemned(&self, seat: &Seat) -> bool {
+        let condemned = self.rebuilds.get(&seat.name).and_then(|streak| streak.condemned);
+        condemned.is_some_and(|(since, token)| {
+            seat.process == Process::Running { since } || seat.token == token
+        })
     }
 
     /// A liar may pose as a newcomer, to get its old keys admitted again.

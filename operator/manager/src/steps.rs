@@ -68,18 +68,18 @@ pub(crate) fn next(cluster: &Cluster, record: &mut Record) -> Next {
     for case in cluster.cases.iter().filter(|case| case.finding == Finding::Healthy) {
         record.note_healthy(case.name(), now);
     }
-    if let Some(action) = found(cluster, record) {
-        return Next::Act(action);
-    }
+    // It comes after the repairs, or a liar could put them off for ever by posing as blank.
+    let founding = found(cluster, record);
+    let routine = configure(cluster).or(founding);
     if cluster.observation.paused {
         // Pausing is how a person says that they have looked into the repeated faults.
         record.forgive_all();
-        return configure(cluster).map_or(Next::Rest, Next::Act);
+        return routine.map_or(Next::Rest, Next::Act);
     }
     if let Some(action) = restart(cluster, record).or_else(|| rejoin(cluster, record)) {
         return Next::Act(action);
     }
-    match (revoke(cluster, record), configure(cluster)) {
+    match (revoke(cluster, record), routine) {
         (Next::Act(action), _) | (_, Some(action)) => Next::Act(action),
         (Next::Rest, None) => update(cluster).map_or(Next::Rest, Next::Act),
         (waiting, None) => waiting,
@@ -180,7 +180,7 @@ fn rejoin(cluster: &Cluster, record: &Record) -> Option<Action> {
     cluster.cases.iter().find_map(|case| {
         let name = case.name();
         let has_old_disk = matches!(case.finding, Finding::Revoked | Finding::Damaged(..))
-            || record.is_condemned(name, case.seat.process)
+            || record.is_condemned(case.seat)
             || case.report().is_some_and(|report| record.has_revoked(name, report.incarnation));
         if has_old_disk && case.member.is_none() {
             return Some(act(
@@ -204,7 +204,7 @@ fn rejoin(cluster: &Cluster, record: &Record) -> Option<Action> {
                 let message = format!("{name} joins without a vote, as incarnation {incarnation}");
                 Some(act(leader, change_membership(membership, admit)?, "MemberAdmitted", message))
             }
-            (Finding::AwaitingState, Phase::Blank { failed_donors }) => {
+            (Finding::AwaitingState, Phase::Blank { failed_donors }) if !case.is_voter() => {
                 let donor = choose_donor(cluster.sound_voters(), failed_donors, cluster.leader())?;
                 let message = format!("{name} copies the state of {}", donor.name);
                 let (donor, membership) = (donor.incarnation, membership.clone());
@@ -244,7 +244,7 @@ fn revoke(cluster: &Cluster, record: &mut Record) -> Next {
         obstacle = Some(match record.ask_to_rebuild(member, cluster.observation.now) {
             Permit::Granted => {
                 if cluster.oversight.is_some() && case.finding != Finding::LostDisk {
-                    record.condemn(case.name(), case.seat.process);
+                    record.condemn(case.seat);
                 }
 
                 let message = format!("{problem}; revoking {} to rebuild it", member.incarnation);

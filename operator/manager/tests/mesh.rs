@@ -19,6 +19,7 @@ impl Scene {
             process: Process::Running { since: STARTED },
             site: Site { container: Some(Container::Ready), ..Site::default() },
             outdated: false,
+            token: 0,
             stale_token: false,
             duty: None,
             digest: Verdict::Unknown,

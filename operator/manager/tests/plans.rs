@@ -44,6 +44,7 @@ impl Scene {
             process: Process::Running { since: 0 },
             site: Default::default(),
             outdated: false,
+            token: 0,
             stale_token: false,
             duty: None,
             digest: Verdict::Agrees,

@@ -64,6 +64,7 @@ impl Scene {
                 process: Process::Running { since: 0 },
                 site: Default::default(),
                 outdated: false,
+                token: 0,
                 stale_token: false,
                 duty: Some(duty),
                 digest: Verdict::Agrees,

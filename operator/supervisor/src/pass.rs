@@ -8,7 +8,9 @@ use futures::{StreamExt, stream};
 use quorate_admin::mesh::{Entry, Roster};
 use quorate_admin::names;
 use quorate_admin::tls::Credentials;
-use quorate_admin::{AdminClient, AdminError, Exposure, Order, Phase, Report, Verdict};
+use quorate_admin::{
+    AdminClient, AdminError, Exposure, Incarnation, Order, Phase, Report, Verdict,
+};
 use quorate_manager::{
     Action, Goal, Health, Observation, Process, Seat, Step, judge_digests, plan, plan_bft,
     plan_mesh, plan_service,
@@ -156,6 +158,7 @@ impl<P: Platform> Members<'_, P> {
             process: instance.process,
             site: instance.site.clone(),
             outdated: instance.outdated,
+            token: Incarnation::hashed_from(&instance.token).0 as u32,
             stale_token: false,
             report: None,
             digest: Verdict::Unknown,
@@ -198,7 +201,7 @@ impl<P: Platform> Members<'_, P> {
         let certificates = self.identity.certify(&report, &self.exposure)?;
         client.order(&Order::Certify(certificates)).await?;
         info!(member = instance.name, incarnation = %report.incarnation, "certified");
-        Ok(client.report().await?)
+        Ok(Report { name: report.name, ..client.report().await? })
     }
 
     /// A member of a mesh first gets the roster, if it has another. That disrupts nothing, so all

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::history::Executed;
 use super::{
-    Equivocation, Hash, Message, NULL, Out, Outcome, PIPELINE_SLOTS, Pbft, Proposal, Record,
-    Request, View, Vote, WINDOW_SLOTS, epoch_of,
+    Equivocation, Hash, Message, NULL, OUTCOMES_PER_MESSAGE_MAX, Out, Outcome, PIPELINE_SLOTS,
+    Pbft, Proposal, Record, Request, View, Vote, WINDOW_SLOTS, epoch_of,
 };
 use crate::{Copies, Incarnation, Slot};
 
@@ -86,7 +86,7 @@ impl Pbft {
     }
 
     pub(super) fn on_executed(&mut self, from: Incarnation, outcomes: Vec<Outcome>) {
-        for Outcome { slot, request, .. } in outcomes {
+        for Outcome { slot, request, .. } in outcomes.into_iter().take(OUTCOMES_PER_MESSAGE_MAX) {
             if let Some(round) = self.round(slot) {
                 round.executions.entry(from).or_insert(request);
             }
@@ -246,8 +246,8 @@ impl Pbft {
         };
         let round = &self.rounds[&slot];
         let unlogged = request.clone().filter(|_| round.request(digest).is_none());
-        let agreement_ticks = round.accepted_in(self.view).map(|_| self.ticks - round.accepted_at);
-        self.vigil.note_execution(agreement_ticks, self.ticks);
+        let is_timed = round.accepted_in(self.view).is_some() && self.pool.is_awaited(digest);
+        self.vigil.note_execution(is_timed.then_some(round.accepted_at), self.ticks);
         out.store(Record::Decided(slot, digest, unlogged), Copies::One);
         if self.execute(digest, request, out) {
             self.await_sync(out);
@@ -266,13 +266,14 @@ impl Pbft {
         self.ledger.execute(request.as_ref(), &mut out.events);
         self.history.push(Executed { slot, digest, request, state: None });
         self.pool.note_executed(digest);
-        self.drop_executed_rounds();
+        // What it did in void slots stays until their epoch ends, since a view change may turn on it.
+        self.rounds.remove(&slot);
         self.begin_checkpoint_if_due(out)
     }
 
-    pub(super) fn drop_executed_rounds(&mut self) {
+    pub(super) fn drop_stable_rounds(&mut self) {
         while let Some(done) =
-            self.rounds.first_entry().filter(|it| *it.key() <= self.ledger.executed)
+            self.rounds.first_entry().filter(|it| *it.key() <= self.checkpoints.stable_slot())
         {
             done.remove();
         }

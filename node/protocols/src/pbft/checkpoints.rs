@@ -172,5 +172,6 @@ impl Pbft {
         }
         out.emit(Event::Stable(certificate.clone()));
         self.checkpoints.move_to(Some(certificate));
+        self.drop_stable_rounds();
     }
 }

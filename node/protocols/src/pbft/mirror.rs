@@ -13,8 +13,8 @@ use super::pool::{Held, Pool};
 use super::request::Assembly;
 use super::standings::Standings;
 use super::{
-    Content, Hash, Message, NULL, Outcome, PIPELINE_SLOTS, Record, Request, STANDING_TICKS,
-    Standing, View, primary_of, send_request,
+    Content, Hash, Message, NULL, OUTCOMES_PER_MESSAGE_MAX, Outcome, PIPELINE_SLOTS, Record,
+    Request, STANDING_TICKS, Standing, View, primary_of, send_request,
 };
 use crate::voting::{Conduct, Voter};
 use crate::{
@@ -25,6 +25,8 @@ use crate::{
 /// Votes count for so many slots after the last that was executed.
 const POLLS_MAX: Slot = 1024;
 const STATES_KEPT: usize = 4096;
+/// No client's read has this id.
+const FIRST_BARRIER: u128 = 0;
 
 pub struct Mirror {
     me: Identity,
@@ -41,6 +43,8 @@ pub struct Mirror {
     /// `None` while no quorum is in touch.
     view: Option<View>,
     term: u64,
+    /// A barrier has held since it started. Before that, its copy may be of any age.
+    is_current: bool,
     barrier: Option<Barrier>,
     ticks: u64,
 }
@@ -105,7 +109,7 @@ impl Mirror {
             self.meet_replicas();
         }
         if let Some(Barrier { id, .. }) = self.barrier.take_if(|it| it.ordered_as == Some(digest)) {
-            out.emit(Event::ReadBarrier { id, slot: next });
+            self.pass_barrier(id, next, out);
         }
         true
     }
@@ -128,14 +132,19 @@ impl Mirror {
             answers.filter(is_matched).count() >= membership.quorum()
         };
         if let Some(Barrier { id, .. }) = self.barrier.take_if(holds) {
-            out.emit(Event::ReadBarrier { id, slot: newest });
+            self.pass_barrier(id, newest, out);
         }
+    }
+
+    fn pass_barrier(&mut self, id: u128, slot: Slot, out: &mut Out) {
+        self.is_current = true;
+        self.follow_view(out);
+        out.emit(Event::ReadBarrier { id, slot });
     }
 
     fn follow_view(&mut self, out: &mut Out) {
         let membership = &self.ledger.membership;
-        let is_served =
-            self.standings.has_caught_up && self.standings.heard() >= membership.quorum();
+        let is_served = self.is_current && self.standings.heard() >= membership.quorum();
         let view = self.standings.view(membership).filter(|_| is_served);
         if view > std::mem::replace(&mut self.view, view) {
             self.term = self.term.max(view.unwrap_or_default() + 1);
@@ -155,7 +164,10 @@ impl Protocol for Mirror {
             return;
         }
         match message {
-            Message::Executed(outcomes) => outcomes.into_iter().for_each(|it| self.count(from, it)),
+            Message::Executed(outcomes) => outcomes
+                .into_iter()
+                .take(OUTCOMES_PER_MESSAGE_MAX)
+                .for_each(|it| self.count(from, it)),
             // The vote on its digest will vouch for it.
             Message::Chunk(chunk) if self.pool.get(chunk.request).is_none() => {
                 let (digest, source, since) = (chunk.request, from, self.ticks);
@@ -186,6 +198,9 @@ impl Protocol for Mirror {
         self.follow_view(out);
         if self.ticks.is_multiple_of(STANDING_TICKS) {
             self.broadcast(Message::Standing(Standing { executed, ..Standing::default() }), out);
+            if !self.is_current && self.standings.has_caught_up {
+                self.request_read_barrier(FIRST_BARRIER, out);
+            }
         }
     }
 
@@ -216,6 +231,7 @@ impl Ordering for Mirror {
             standings: Standings::default(),
             view: None,
             term: 0,
+            is_current: false,
             barrier: None,
             ticks: 0,
         };
@@ -283,7 +299,7 @@ impl Ordering for Mirror {
         Status {
             leader: self.view.map(|view| primary_of(view, &self.ledger.membership)),
             term: self.term,
-            caught_up: self.standings.has_caught_up,
+            caught_up: self.is_current,
         }
     }
 }

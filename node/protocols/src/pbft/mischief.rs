@@ -7,7 +7,7 @@ use crate::{Identity, Incarnation, Membership, Signed};
 pub enum Mischief {
     /// Wrong outcomes, votes, checkpoints and answers to reads.
     Lie,
-    /// As primary, it gives one backup another request for each slot.
+    /// As primary, it gives each backup in turn another request for the slot.
     Equivocate,
 }
 
@@ -23,7 +23,9 @@ impl Mischief {
         to: Incarnation,
         message: &mut Message,
     ) {
-        let is_dupe = || membership.voters().find(|voter| *voter != me.incarnation) == Some(to);
+        let backups: Vec<_> =
+            membership.voters().filter(|voter| *voter != me.incarnation).collect();
+        let is_dupe = |slot| backups[slot as usize % backups.len()] == to;
         match (self, message) {
             (Self::Lie, Message::Executed(outcomes)) => {
                 for outcome in outcomes {
@@ -41,7 +43,7 @@ impl Mischief {
             (Self::Lie, Message::Checkpoint(signed)) => {
                 *signed = me.sign(Claim { state: NULL, ..signed.statement })
             }
-            (Self::Equivocate, Message::PrePrepare(vote)) if is_dupe() => {
+            (Self::Equivocate, Message::PrePrepare(vote)) if is_dupe(vote.proposal.slot) => {
                 let other = me.sign(Proposal { request: NULL, ..vote.proposal });
                 *vote = Vote { proposal: other.statement, signature: Some(other.signature) };
             }

@@ -48,6 +48,7 @@ const WINDOW_SLOTS: Slot = 2 * CHECKPOINT_SLOTS;
 /// A replica votes at most this far beyond what it has executed.
 const PIPELINE_SLOTS: Slot = 32;
 const STANDING_TICKS: u64 = 4;
+const OUTCOMES_PER_MESSAGE_MAX: usize = 256;
 /// Above a new view with ten full view changes.
 pub const MESSAGE_BYTES_MAX: usize = 512 << 10;
 
@@ -299,7 +300,7 @@ impl Ordering for Pbft {
         self.checkpoints.move_to(checkpoint.certificate);
         // There is no telling which of the requests that it holds were among those skipped.
         (self.pool, self.history) = Default::default();
-        self.drop_executed_rounds();
+        self.drop_stable_rounds();
         self.begin_epoch();
     }
 

@@ -3,17 +3,15 @@
 use super::pool::Held;
 use super::request::Assembly;
 use super::{
-    CHUNK_BYTES_MAX, Chunk, Hash, Message, Out, Pbft, Standing, View, WINDOW_SLOTS, epoch_of,
-    send_request,
+    CHUNK_BYTES_MAX, Chunk, Hash, Message, OUTCOMES_PER_MESSAGE_MAX, Out, Pbft, Standing, View,
+    WINDOW_SLOTS, epoch_of, send_request,
 };
 use crate::{Incarnation, Slot};
 
 /// The work that one peer can ask for in a tick, in signatures to check or chunks to send.
 pub(super) const ALLOWANCE: usize = 128;
-/// So a liar that replays old requests gets few of them ordered.
-const RELAY_COST: usize = ALLOWANCE / 2;
+
 const STANDING_COST: usize = ALLOWANCE / 4;
-const OUTCOMES_PER_MESSAGE_MAX: usize = 256;
 
 /// Another member, or a gateway.
 #[derive(Default)]
@@ -26,6 +24,8 @@ pub(super) struct Peer {
     pub spent: usize,
     standing: Option<Standing>,
     assembly: Assembly,
+    /// The request that its last chunk was of.
+    last_sent: Hash,
     /// A gateway's latest read barrier, and the slot that it waits for.
     read: Option<(u128, Slot)>,
 }
@@ -40,12 +40,16 @@ impl Pbft {
     }
 
     pub(super) fn on_chunk(&mut self, source: Incarnation, chunk: Chunk) {
-        let (digest, is_primary) = (chunk.request, self.is_primary());
+        let digest = chunk.request;
+        self.peers.entry(source).and_modify(|peer| peer.last_sent = digest);
+        // One backup alone could have old requests ordered without end.
+        let relayers = || self.peers.values().filter(|peer| peer.last_sent == digest).count();
+        let is_relayed = self.is_primary() && relayers() >= self.epoch.vouchers_needed();
         let Some(peer) = self.peers.get_mut(&source) else { return };
-        let (is_direct, known) = (peer.is_gateway, self.pool.get(digest));
-        let is_awaited = (is_direct || is_primary)
+        let is_direct = peer.is_gateway;
+        let is_awaited = (is_direct || is_relayed)
             && !self.pool.was_executed(digest)
-            && known.is_none_or(|held| !held.is_awaited);
+            && !self.pool.is_awaited(digest);
         let is_wanted = self.pool.is_wanted(digest);
         let Some(request) = (is_awaited || is_wanted).then(|| peer.assembly.add(chunk)).flatten()
         else {
@@ -53,7 +57,7 @@ impl Pbft {
         };
         // A gateway is trusted, so its own link vouches for its request.
         if is_direct
-            || self.afford(source, if is_wanted { 2 } else { RELAY_COST })
+            || self.afford(source, 2)
                 && self.epoch.operator().is_some_and(|key| request.is_authentic(digest, key))
         {
             let is_awaited = is_awaited && (is_direct || !is_wanted);
@@ -73,7 +77,7 @@ impl Pbft {
     /// honest member that will wait for it.
     pub(super) fn on_read(&mut self, gateway: Incarnation, id: u128) {
         let prepared = self.rounds.iter().rev().find(|(_, round)| round.prepared.is_some());
-        let slot = prepared.map_or(self.ledger.executed, |(slot, _)| *slot);
+        let slot = prepared.map_or(0, |(slot, _)| *slot).max(self.ledger.executed);
         self.peers.entry(gateway).and_modify(|peer| peer.read = Some((id, slot)));
     }
 

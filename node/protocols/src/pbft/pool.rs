@@ -53,6 +53,10 @@ impl Pool {
         self.held.iter().filter(|held| held.is_awaited)
     }
 
+    pub fn is_awaited(&self, digest: Hash) -> bool {
+        self.get(digest).is_some_and(|held| held.is_awaited)
+    }
+
     pub fn is_wanted(&self, digest: Hash) -> bool {
         self.wanted.contains_key(&digest)
     }
@@ -61,8 +65,11 @@ impl Pool {
         self.executed.contains(&digest)
     }
 
-    pub fn insert(&mut self, held: Held) {
-        self.wanted.remove(&held.digest);
+    pub fn insert(&mut self, mut held: Held) {
+        // Or its donor could push it out again.
+        if self.wanted.remove(&held.digest).is_some() && !held.is_awaited {
+            held.source = Incarnation::default();
+        }
         self.held.retain(|other| other.digest != held.digest);
         let source = held.source;
         self.held.push_back(held);

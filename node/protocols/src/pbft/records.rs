@@ -60,15 +60,16 @@ impl Pbft {
             None if self.opening.is_none() => out.store(Record::Left(self.view), Copies::Two),
             None => {}
         }
-        for executed in self.history.after(self.checkpoints.stable_slot()) {
-            let record = Record::Decided(executed.slot, executed.digest, executed.request.clone());
-            out.store(record, Copies::One);
-        }
         for round in self.rounds.values() {
             for (vote, request) in &round.accepted {
                 out.store(Record::Accepted(*vote, request.clone()), Copies::One);
             }
             round.prepared.into_iter().for_each(|it| out.store(Record::Prepared(it), Copies::One));
+        }
+        // Last, or the rounds of void slots would be skipped as executed.
+        for executed in self.history.after(self.checkpoints.stable_slot()) {
+            let record = Record::Decided(executed.slot, executed.digest, executed.request.clone());
+            out.store(record, Copies::One);
         }
     }
 }

@@ -73,11 +73,12 @@ impl Pbft {
 
     pub(super) fn send_view_change(&self, out: &mut Out) {
         let low_watermark = self.checkpoints.stable_slot();
-        let executed = self.history.after(low_watermark).map(|it| Testimony {
-            slot: it.slot,
-            prepared: Some((DECIDED, it.digest)),
-            accepted: vec![(DECIDED, it.digest)],
-        });
+        let executed =
+            self.history.after(low_watermark).take(WINDOW_SLOTS as usize).map(|it| Testimony {
+                slot: it.slot,
+                prepared: Some((DECIDED, it.digest)),
+                accepted: vec![(DECIDED, it.digest)],
+            });
         let open = self.rounds.iter().filter(|(_, round)| !round.accepted.is_empty());
         let open = open.map(|(slot, round)| Testimony {
             slot: *slot,
@@ -88,7 +89,7 @@ impl Pbft {
                 .map(|(it, _)| (it.proposal.view, it.proposal.request))
                 .collect(),
         });
-        let slots = executed.chain(open).take_while(|it| it.slot <= low_watermark + WINDOW_SLOTS);
+        let slots = executed.chain(open).filter(|it| it.slot <= low_watermark + WINDOW_SLOTS);
         let stable = self.checkpoints.stable.clone();
         let view_change = ViewChange { view: self.view, stable, slots: slots.collect() };
         out.send_after_sync(self.primary(), Message::ViewChange(self.me.sign(view_change)));

@@ -24,6 +24,7 @@ pub(super) struct Vigil {
     since: u64,
     /// When there last was progress, or no need of any.
     content_at: u64,
+    executed_at: u64,
     grievance: u64,
     doublings: u32,
     /// The mean time from accepting a request to executing it.
@@ -49,14 +50,15 @@ impl Vigil {
         self.doublings = 0;
     }
 
-    /// `agreement_ticks` is given for a request that it voted for in this view.
-    pub fn note_execution(&mut self, agreement_ticks: Option<u64>, now: u64) {
-        self.content_at = now;
-        if let Some(ticks) = agreement_ticks {
-            self.agreement_ticks =
-                SMOOTHING * self.agreement_ticks + (1.0 - SMOOTHING) * ticks as f64;
+    /// `accepted_at` is given for a request from a gateway that it voted for in this view. The time
+    /// spent behind earlier slots is left out, since the primary chooses those.
+    pub fn note_execution(&mut self, accepted_at: Option<u64>, now: u64) {
+        if let Some(accepted_at) = accepted_at {
+            let ticks = (now - accepted_at.max(self.executed_at)) as f64;
+            self.agreement_ticks = SMOOTHING * self.agreement_ticks + (1.0 - SMOOTHING) * ticks;
             self.forgive();
         }
+        (self.content_at, self.executed_at) = (now, now);
     }
 
     fn agreements(&self, count: u8) -> u64 {
@@ -77,7 +79,13 @@ impl Pbft {
     }
 
     pub(super) fn watch_primary(&mut self, out: &mut Out) {
-        let (now, is_late) = (self.ticks, self.is_voter() && self.relay_late_request(out));
+        let (now, is_late) = (self.ticks, self.is_kept_waiting());
+        if is_late
+            && now.is_multiple_of(RELAY_TICKS)
+            && let Some(oldest) = self.unordered().next()
+        {
+            send_request(self.primary(), oldest.digest, &oldest.request, &mut out.messages);
+        }
         let has_work = self.opening.is_none()
             || self.epoch.version < self.ledger.membership.version
             || self.pool.awaited().next().is_some()
@@ -106,17 +114,17 @@ impl Pbft {
         }
     }
 
-    /// False if none is late, or if this replica is behind and so cannot tell.
-    fn relay_late_request(&self, out: &mut Out) -> bool {
-        let Some(oldest) = self.unordered().next() else { return false };
-        let is_late = self.opening.is_some()
+    /// Whether a request is late for its pre-prepare, or stuck behind one that no gateway waits for.
+    /// A replica that is behind cannot tell.
+    fn is_kept_waiting(&self) -> bool {
+        let next = self.accepted_votes().next();
+        let is_padded = next.is_some_and(|vote| !self.pool.is_awaited(vote.proposal.request));
+        let oldest = if is_padded { self.pool.awaited().next() } else { self.unordered().next() };
+        let grace = LATE_TICKS + self.vigil.agreements(4);
+        oldest.is_some_and(|it| self.ticks >= it.since.max(self.vigil.since) + grace)
+            && self.opening.is_some()
+            && self.is_voter()
             && !self.is_primary()
-            && self.ticks
-                >= oldest.since.max(self.vigil.since) + LATE_TICKS + self.vigil.agreements(4)
-            && self.standings.executed(&self.ledger.membership) <= Some(self.ledger.executed);
-        if is_late && self.ticks.is_multiple_of(RELAY_TICKS) {
-            send_request(self.primary(), oldest.digest, &oldest.request, &mut out.messages);
-        }
-        is_late
+            && self.standings.executed(&self.ledger.membership) <= Some(self.ledger.executed)
     }
 }

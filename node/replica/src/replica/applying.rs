@@ -20,6 +20,8 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
                 Event::NewLeader => {
                     self.submissions.retry_all();
                     self.reads.retry();
+                    // The time in which nobody could renew a lease does not count.
+                    self.timekeeping.lose_track();
                 }
                 Event::SnapshotNeeded { donor } => self.outbox.snapshot_donor = Some(donor),
                 Event::Checkpoint => {

@@ -13,6 +13,8 @@ use crate::encode;
 /// Leads the first record of each file. The manifest's also stands for the log that it lists.
 const FORMAT_VERSION: u32 = 1;
 const FRAME_BYTES_MAX: usize = 64 << 20;
+/// A record takes many times its size once it is decoded, and may come from a liar.
+const RECORD_BYTES_MAX: usize = 1 << 20;
 
 fn checksum(number: u32, body: &[u8]) -> u32 {
     // Offset by one, so that a run of zeros is no valid frame.
@@ -67,6 +69,9 @@ impl<'a, R: Read> FrameReader<'a, R> {
 
     pub fn read_record<T: DeserializeOwned>(&mut self) -> Result<T, StorageError> {
         let body = self.read()?;
+        if body.len() > RECORD_BYTES_MAX {
+            return Err(self.damage("is too long"));
+        }
         let unreadable = |_| self.damage("is unreadable");
         let (version, rest): (u32, _) = postcard::take_from_bytes(&body).map_err(unreadable)?;
         if version != FORMAT_VERSION {

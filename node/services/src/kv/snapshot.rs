@@ -46,18 +46,32 @@ pub(super) fn write(store: &Store) -> impl Iterator<Item = Result<Vec<u8>, Damag
         .chain(table::snapshot(store.tables()))
 }
 
-pub(super) fn read(mut chunks: impl Iterator<Item = Vec<u8>>) -> Result<Store, Damage> {
+pub(super) fn read(
+    mut chunks: impl Iterator<Item = Vec<u8>>,
+    bytes_max: u64,
+) -> Result<Store, Damage> {
     let first = chunks.next().ok_or_else(|| damage("is empty"))?;
     let Some((&FORMAT_VERSION, rest)) = first.split_first() else {
         return Err(damage("is in an unknown format"));
     };
     let Preamble { marks, settings, clock, auth } =
         postcard::from_bytes(rest).map_err(|_| damage("has an unreadable preamble"))?;
+    // Far beyond any real position, and far from overflowing.
+    if marks.log_start > u64::MAX / 2 {
+        return Err(damage("has an impossible preamble"));
+    }
     let mut store =
         Store { history: History::empty_at(marks), settings, clock, ..Store::default() };
     store.auth.switch = auth;
 
-    table::read_chunks(chunks, |section, item| restore(&mut store, section, item))?;
+    table::read_chunks(chunks, |section, item| {
+        restore(&mut store, section, item)?;
+        if store.usage().bytes > bytes_max {
+            Err(damage("is larger than its state"))
+        } else {
+            Ok(())
+        }
+    })?;
     if first_chunk(&store) != first {
         return Err(damage("does not match its own digest"));
     }

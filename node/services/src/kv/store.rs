@@ -159,7 +159,14 @@ impl StateMachine for Store {
     }
 
     fn restore(chunks: impl Iterator<Item = Vec<u8>>) -> Result<Self, Damage> {
-        snapshot::read(chunks)
+        snapshot::read(chunks, u64::MAX)
+    }
+
+    fn restore_within(
+        chunks: impl Iterator<Item = Vec<u8>>,
+        bytes_max: u64,
+    ) -> Result<Self, Damage> {
+        snapshot::read(chunks, bytes_max)
     }
 
     fn scrub(&self, depth: ScrubDepth, pace: &mut dyn FnMut()) -> Result<(), Damage> {
