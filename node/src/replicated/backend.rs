@@ -60,20 +60,15 @@ impl<S: StateMachine> Cluster for Node<S> {
             is_learner: !member.voter,
         });
         let gateways = exposure.seats.iter().filter(|(_, (duty, _))| *duty == Duty::Gateway);
-        let gateways = gateways.map(|(name, (_, address))| Peer {
+        let members = members.chain(gateways.map(|(name, (_, address))| Peer {
             id: Incarnation::hashed_from(name).0,
             name: name.clone(),
             peer_url: format!("https://{address}"),
             client_urls: urls_of(name).unwrap_or_default(),
             is_learner: false,
-        });
+        }));
         let leader = state.leader.map(|leader| leader.0);
-        // Some clients expect the first member to have client URLs.
-        Ok(Roster {
-            members: gateways.chain(members).collect(),
-            leader,
-            applied: state.applied_index,
-        })
+        Ok(Roster { members: members.collect(), leader, applied: state.applied_index })
     }
 
     async fn nominate(&self, member: u64) {
