@@ -63,6 +63,7 @@ soak: deploy ## Run long fault tests on kind and in the simulator
 	cargo test $(CARGO_FLAGS) --test soak
 	$(BINARIES)/quorate-sim --seeds 4000
 	$(BINARIES)/quorate-sim --seeds 4000 --protocol ring-broadcast
+	$(BINARIES)/quorate-sim --seeds 600 --protocol pbft
 
 generate: crdgen ## Rewrite the CRDs and the plain install manifest
 	e2e/tools.sh helm >/dev/null

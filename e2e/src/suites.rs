@@ -13,8 +13,6 @@ pub struct Suite {
     passes_on_etcd: usize,
     /// The tests that pass on etcd and cannot here.
     exceptions: &'static [&'static str],
-    /// Those that cannot on a `BftCluster` alone.
-    bft_exceptions: &'static [&'static str],
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -25,30 +23,17 @@ pub enum Server {
 
 impl Suite {
     /// It expects client URLs on the first member, which in a `BftCluster` is a replica.
-    pub const ETCD3GW: Self = Self {
-        name: "etcd3gw",
-        passes_on_etcd: 23,
-        exceptions: &[],
-        bft_exceptions: &["test_client_members"],
-    };
+    pub const ETCD3GW: Self = Self { name: "etcd3gw", passes_on_etcd: 23, exceptions: &[] };
     /// It opens a snapshot as a bbolt database.
-    pub const AETCD: Self = Self {
-        name: "aetcd",
-        passes_on_etcd: 61,
-        exceptions: &["test_snapshot"],
-        bft_exceptions: &[],
-    };
-    pub const ETCD_CLIENT: Self =
-        Self { name: "etcd-client", passes_on_etcd: 26, exceptions: &[], bft_exceptions: &[] };
+    pub const AETCD: Self =
+        Self { name: "aetcd", passes_on_etcd: 61, exceptions: &["test_snapshot"] };
+    pub const ETCD_CLIENT: Self = Self { name: "etcd-client", passes_on_etcd: 26, exceptions: &[] };
 
     pub async fn check(&self, server: Server) -> Result<()> {
         let mut command = Command::new(repository().join("e2e/suites/run.sh"));
         let exceptions = match server {
             Server::Etcd => vec![],
-            Server::Quorate(Subject::PaxosStore) => self.exceptions.into(),
-            Server::Quorate(Subject::BftWithLiar) => {
-                [self.exceptions, self.bft_exceptions].concat()
-            }
+            Server::Quorate(_) => self.exceptions.into(),
         };
         match server {
             Server::Etcd => command.args([self.name, "etcd"]),

@@ -53,6 +53,7 @@ pub struct Peer {
     pub peer_url: String,
     pub client_urls: Vec<String>,
     pub is_learner: bool,
+    pub can_lead: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

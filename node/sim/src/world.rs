@@ -193,7 +193,7 @@ impl<P: Simulated> World<P> {
         is_met: impl Fn(&Self) -> bool,
     ) -> Result<(), Failure> {
         // A planted bug often stops all progress, and there is no need to wait that out.
-let deadline = self.now + if self.bug.is_some() { 2 * STORM } else { HEALING_MAX };
+        let deadline = self.now + if self.bug.is_some() { 2 * STORM } else { HEALING_MAX };
         while !is_met(self) {
             let ((at, _), event) = self.events.pop_first().expect("the manager never stops");
             self.now = at;

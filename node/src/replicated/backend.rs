@@ -52,20 +52,24 @@ impl<S: StateMachine> Cluster for Node<S> {
         let certificates = self.certifier.current();
         let exposure = &certificates.as_ref().ok_or(Unavailable::NotServing)?.covers.exposure;
         let urls_of = |name| exposure.client_urls.get(name).cloned();
+        let gateways = exposure.seats.iter().filter(|(_, (duty, _))| *duty == Duty::Gateway);
+        // Some clients expect URLs on every member, so a replica has those of one of the gateways.
+        let mut doors = gateways.clone().map(|(name, _)| name).cycle();
         let members = state.membership.members.iter().map(|member: &Member| Peer {
             id: member.incarnation.0,
             name: member.name.clone(),
             peer_url: format!("https://{}", member.address),
-            client_urls: urls_of(&member.name).unwrap_or_default(),
+            client_urls: urls_of(doors.next().unwrap_or(&member.name)).unwrap_or_default(),
             is_learner: !member.voter,
+            can_lead: member.voter,
         });
-        let gateways = exposure.seats.iter().filter(|(_, (duty, _))| *duty == Duty::Gateway);
         let members = members.chain(gateways.map(|(name, (_, address))| Peer {
             id: Incarnation::hashed_from(name).0,
             name: name.clone(),
             peer_url: format!("https://{address}"),
             client_urls: urls_of(name).unwrap_or_default(),
             is_learner: false,
+            can_lead: false,
         }));
         let leader = state.leader.map(|leader| leader.0);
         Ok(Roster { members: members.collect(), leader, applied: state.applied_index })

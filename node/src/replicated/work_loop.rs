@@ -135,7 +135,8 @@ impl<P: Ordering, S: StateMachine, L: Liaison<P, S>> WorkLoop<P, S, L> {
             return;
         }
         if is_new_membership {
-            info!(members = ?membership.members, version = membership.version, "membership changed");
+            let members = membership.members.iter().map(|it| (&it.name, it.incarnation, it.voter));
+            info!(members = ?members.collect::<Vec<_>>(), version = membership.version, "membership changed");
             self.view.membership = Arc::new(membership.clone());
         }
         if status.leader != self.view.status.leader {

@@ -154,8 +154,8 @@ fn a_liar_is_revoked_only_while_a_quorum_is_sound_and_is_wiped_whatever_it_says(
     assert_eq!(scene.step(), Some(("m2".into(), Step::Wipe)), "it has restarted, and hides");
     scene.0.seats[2].token += 1;
     assert_eq!(scene.step(), None);
-scene.0.seats[2].report = report;
-*scene.phase(2) = Phase::Blank { failed_donors: vec![] };
+    scene.0.seats[2].report = report;
+    *scene.phase(2) = Phase::Blank { failed_donors: vec![] };
     assert_eq!(scene.step(), Some(("m2".into(), Step::Wipe)), "it poses as new, with its old keys");
 }
 

@@ -23,7 +23,7 @@ pub(super) async fn members(
     if request.linearizable {
         session.read::<pb::Ack>(Query::Revision).await?;
     }
-    let member = |Peer { id, name, peer_url, client_urls, is_learner }| pb::Member {
+    let member = |Peer { id, name, peer_url, client_urls, is_learner, .. }| pb::Member {
         id,
         name,
         peer_ur_ls: vec![peer_url],
@@ -82,7 +82,7 @@ pub(super) async fn move_leader(
     if roster.leader == Some(target) {
         return Ok(pb::Ack { header: None });
     }
-    if !roster.members.iter().any(|member| member.id == target && !member.is_learner) {
+    if !roster.members.iter().any(|member| member.id == target && member.can_lead) {
         return Err(Status::failed_precondition("etcdserver: bad leader transferee"));
     }
     let moving = async {

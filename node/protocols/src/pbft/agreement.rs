@@ -248,7 +248,7 @@ impl Pbft {
         let unlogged = request.clone().filter(|_| round.request(digest).is_none());
         let is_timed = round.accepted_in(self.view).is_some() && self.pool.is_awaited(digest);
         self.vigil.note_execution(is_timed.then_some(round.accepted_at), self.ticks);
-        out.store(Record::Decided(slot, digest, unlogged), Copies::One);
+        self.decisions.push(Record::Decided(slot, digest, unlogged));
         if self.execute(digest, request, out) {
             self.await_sync(out);
         }

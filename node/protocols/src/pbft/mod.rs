@@ -68,6 +68,8 @@ pub struct Pbft {
     rounds: BTreeMap<Slot, agreement::Round>,
     pool: pool::Pool,
     history: history::History,
+    /// Nothing waits for these records, so they wait for a tick or another's sync.
+    decisions: Vec<Record>,
     checkpoints: checkpoints::Checkpoints,
     applied: State,
     /// The followers have been told of the slots up to here.
@@ -200,6 +202,7 @@ impl Protocol for Pbft {
 
     fn tick(&mut self, out: &mut Out) {
         self.ticks += 1;
+        self.store_decisions(out);
         let (me, membership) = (self.me.incarnation, &self.ledger.membership);
         self.peers.retain(|id, peer| peer.is_gateway || membership.get(*id).is_some());
         self.peers.values_mut().for_each(|peer| peer.spent = 0);
@@ -232,6 +235,9 @@ impl Protocol for Pbft {
         self.vote(out);
         self.check_primary(out);
         self.follow_wishes(out);
+        if !(out.records.is_empty() && out.messages_after_sync.is_empty()) {
+            self.store_decisions(out);
+        }
         self.inform_followers(out);
         self.pool.fetch(self.standings.voters(), self.ticks, &mut out.messages);
     }
@@ -255,6 +261,7 @@ impl Ordering for Pbft {
             rounds: BTreeMap::new(),
             pool: Default::default(),
             history: Default::default(),
+            decisions: Vec::new(),
             checkpoints,
             applied: State::default(),
             informed: checkpoint.slot,

@@ -52,6 +52,11 @@ impl Pbft {
         Ok(())
     }
 
+    /// Ahead of any other record, which may rest on them.
+    pub(super) fn store_decisions(&mut self, out: &mut Out) {
+        out.records.splice(..0, self.decisions.drain(..).map(|record| (record, Copies::One)));
+    }
+
     /// All that follows the stable checkpoint, which is where snapshots are taken.
     pub(super) fn store_again(&self, out: &mut Out) {
         out.store(Record::Wished(self.wish), Copies::One);

@@ -78,7 +78,8 @@ impl Cluster {
         };
         (0..4).for_each(|_| cluster.add_replica(Image::genesis(founders())));
         // Past the grace that a primary has at the start.
-cluster.run(44); cluster
+        cluster.run(44);
+        cluster
     }
 
     pub fn add_replica(&mut self, image: Image<Store>) {
