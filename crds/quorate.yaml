@@ -141,14 +141,12 @@ spec:
                   rule: self == oldSelf
               replicas:
                 default: 3
-                description: The number of members, from 1 to 15. The store serves while a majority is up, so 3 survive the loss of one and 5 the loss of two. Immutable.
+                description: The number of members, from 1 to 15. The store serves while a majority is up, so 3 survive the loss of one and 5 the loss of two. A change adds or retires one member at a time.
                 format: int32
                 type: integer
                 x-kubernetes-validations:
                 - message: spec.replicas must be from 1 to 15
                   rule: self >= 1 && self <= 15
-                - message: spec.replicas cannot be changed
-                  rule: self == oldSelf
               resources:
                 default:
                   limits: {}
@@ -407,6 +405,11 @@ spec:
                 description: The most that the store will hold, history included. It follows from the memory limit and the volume size.
                 format: int64
                 type: integer
+              replicas:
+                default: 0
+                description: How many seats there are in the role that spec.replicas counts.
+                format: int32
+                type: integer
             type: object
         required:
         - spec
@@ -418,6 +421,9 @@ spec:
     served: true
     storage: true
     subresources:
+      scale:
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.replicas
       status: {}
 ---
 apiVersion: apiextensions.k8s.io/v1
@@ -826,6 +832,11 @@ spec:
                 description: The most that the store will hold, history included. It follows from the memory limit and the volume size.
                 format: int64
                 type: integer
+              replicas:
+                default: 0
+                description: How many seats there are in the role that spec.replicas counts.
+                format: int32
+                type: integer
             type: object
         required:
         - spec
@@ -837,6 +848,9 @@ spec:
     served: true
     storage: true
     subresources:
+      scale:
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.replicas
       status: {}
 ---
 apiVersion: apiextensions.k8s.io/v1
@@ -1061,14 +1075,12 @@ spec:
                 type: string
               replicas:
                 default: 4
-                description: The members that execute requests, from 3 to 9. One may lie, and two others must answer. Immutable.
+                description: The members that execute requests, from 3 to 9. One may lie, and two others must answer.
                 format: int32
                 type: integer
                 x-kubernetes-validations:
                 - message: spec.replicas must be from 3 to 9
                   rule: self >= 3 && self <= 9
-                - message: spec.replicas cannot be changed
-                  rule: self == oldSelf
               resources:
                 default:
                   limits: {}
@@ -1128,14 +1140,12 @@ spec:
                   rule: '!has(self.requests.ephemeral__dash__storage) || !has(self.limits.ephemeral__dash__storage) || !(self.requests.ephemeral__dash__storage == string(self.requests.ephemeral__dash__storage) ? quantity(self.requests.ephemeral__dash__storage) : quantity(''0'').add(int(self.requests.ephemeral__dash__storage))).isGreaterThan((self.limits.ephemeral__dash__storage == string(self.limits.ephemeral__dash__storage) ? quantity(self.limits.ephemeral__dash__storage) : quantity(''0'').add(int(self.limits.ephemeral__dash__storage))))'
               sequencers:
                 default: 3
-                description: The members that order requests, from 1 to 7. A majority must be up. Immutable.
+                description: The members that order requests, from 1 to 7. A majority must be up.
                 format: int32
                 type: integer
                 x-kubernetes-validations:
                 - message: spec.sequencers must be from 1 to 7
                   rule: self >= 1 && self <= 7
-                - message: spec.sequencers cannot be changed
-                  rule: self == oldSelf
               storage:
                 default:
                   size: 8Gi
@@ -1334,6 +1344,11 @@ spec:
                 description: The most that the store will hold, history included. It follows from the memory limit and the volume size.
                 format: int64
                 type: integer
+              replicas:
+                default: 0
+                description: How many seats there are in the role that spec.replicas counts.
+                format: int32
+                type: integer
             type: object
         required:
         - spec
@@ -1345,6 +1360,9 @@ spec:
     served: true
     storage: true
     subresources:
+      scale:
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.replicas
       status: {}
 ---
 apiVersion: apiextensions.k8s.io/v1
@@ -1748,6 +1766,11 @@ spec:
                 description: The most that the store will hold, history included. It follows from the memory limit and the volume size.
                 format: int64
                 type: integer
+              replicas:
+                default: 0
+                description: How many seats there are in the role that spec.replicas counts.
+                format: int32
+                type: integer
             type: object
         required:
         - spec
@@ -1759,4 +1782,7 @@ spec:
     served: true
     storage: true
     subresources:
+      scale:
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.replicas
       status: {}

@@ -45,6 +45,7 @@ impl Default for BftClusterSpec {
 impl Kind for BftCluster {
     const CLIENT_API: ClientApi = ClientApi::KeyValue;
     const CLIENT_ROLE: &'static str = Duty::Gateway.role();
+    const MAIN_ROLE: &'static str = Duty::BftReplica.role();
     const LEADER_TITLE: &'static str = "Primary";
 
     fn rules() -> Vec<Rule> {

@@ -24,6 +24,10 @@ pub fn definition<K: Kind>() -> Value {
     });
     crd["spec"]["versions"][0]["additionalPrinterColumns"] = columns::<K>();
 
+    // It has no selector, which keeps autoscalers away from the voters.
+    crd["spec"]["versions"][0]["subresources"]["scale"] =
+        json!({"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"});
+
     let schema = crd.pointer_mut(SCHEMA_POINTER).expect("a derived definition has a schema");
     tidy(schema);
     // The API server tries the rules on this default before it fills in those of the fields.

@@ -5,8 +5,8 @@ use std::fmt::Debug;
 
 use k8s_openapi::NamespaceResourceScope;
 use kube::{CustomResourceExt, Resource, ResourceExt};
-use quorate_admin::{Duty, Exposure, Member, Trust, majority};
-use quorate_manager::Goal;
+use quorate_admin::{Duty, Exposure, Trust, majority};
+use quorate_manager::{Goal, Record};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -29,6 +29,8 @@ pub trait Kind:
     const CLIENT_API: ClientApi;
     /// The role whose members answer clients.
     const CLIENT_ROLE: &'static str;
+    /// The role that `spec.replicas` counts.
+    const MAIN_ROLE: &'static str = Self::CLIENT_ROLE;
     /// What its protocol calls the member that leads.
     const LEADER_TITLE: &'static str = "Leader";
 
@@ -62,13 +64,19 @@ pub trait Kind:
 
     fn status(&self) -> Option<&Status>;
 
-    /// The names of a role's members. Once there are founders they decide, whatever the spec says,
-    /// since a different number of pods is not a change of membership.
-    fn seats(&self, role: &Role, founders: &[Member]) -> Vec<String> {
+    /// The names of a role's seats: those that the spec asks for, and any that are yet to be
+    /// retired. A different number of pods is not a change of membership.
+    fn seats(&self, role: &Role, record: &Record) -> Vec<String> {
         let pod = |ordinal| names::pod(&self.name_any(), role.name, ordinal);
-        let is_founder = |pod: &String| founders.iter().any(|founder| founder.name == *pod);
-        let founded: Vec<String> = (0..).map(pod).take_while(is_founder).collect();
-        if founded.is_empty() { (0..role.replicas).map(pod).collect() } else { founded }
+        let held = (0..).map(pod).take_while(|pod| record.holds(pod)).count();
+        let count = if role.is_fixed() && held > 0 { held } else { held.max(role.replicas) };
+        (0..count).map(pod).collect()
+    }
+
+    /// Those whose disks are to be destroyed.
+    fn abandoned_seats(&self, record: &Record) -> Vec<String> {
+        let kept: Vec<_> = self.roles().iter().flat_map(|role| self.seats(role, record)).collect();
+        record.vacant_seats().map(String::from).filter(|seat| !kept.contains(seat)).collect()
     }
 
     /// Adds what the spec asks for to the platform's own names, and its `host:port` of each member.
@@ -145,6 +153,16 @@ impl Role {
             .iter()
             .find(|role| set == Some(&names::workload(name, role.name)))
             .unwrap_or(&roles[0])
+    }
+
+    /// Its size is that of its founding.
+    fn is_fixed(&self) -> bool {
+        self.quorum == Quorum::Byzantine
+    }
+
+    pub fn is_surplus(&self, seat: &str) -> bool {
+        let ordinal = seat.rsplit_once('-').and_then(|(_, ordinal)| ordinal.parse().ok());
+        self.has_disk && !self.is_fixed() && ordinal >= Some(self.replicas)
     }
 
     /// A role with no disk has no rebuilds to replace a token at, and its members cannot all be

@@ -29,7 +29,7 @@ const STORE_ROLE: &str = "store";
 #[serde(default, rename_all = "camelCase")]
 pub struct PaxosStoreSpec {
     /// The number of members, from 1 to 15. The store serves while a majority is up, so 3 survive
-    /// the loss of one and 5 the loss of two. Immutable.
+    /// the loss of one and 5 the loss of two. A change adds or retires one member at a time.
     pub replicas: i32,
     /// How the members agree on the order of writes. Immutable.
     pub protocol: Protocol,
@@ -55,11 +55,8 @@ impl Kind for PaxosStore {
     const CLIENT_ROLE: &'static str = STORE_ROLE;
 
     fn rules() -> Vec<Rule> {
-        let mut rules = vec![
-            Rule::between("spec.replicas", 1, 15),
-            Rule::immutable("spec.replicas"),
-            Rule::immutable("spec.protocol"),
-        ];
+        let mut rules =
+            vec![Rule::between("spec.replicas", 1, 15), Rule::immutable("spec.protocol")];
         rules.extend(KeyValueSpec::rules());
         rules
     }

@@ -28,9 +28,8 @@ use crate::{
 #[serde(default, rename_all = "camelCase")]
 pub struct ReplicatedReservationServiceSpec {
     /// The members that execute requests, from 3 to 9. One may lie, and two others must answer.
-    /// Immutable.
     pub replicas: i32,
-    /// The members that order requests, from 1 to 7. A majority must be up. Immutable.
+    /// The members that order requests, from 1 to 7. A majority must be up.
     pub sequencers: i32,
     /// The members that serve clients and vote on the replicas' replies, from 1 to 16.
     pub frontends: i32,
@@ -88,15 +87,14 @@ impl Default for ReplicatedReservationServiceSpec {
 impl Kind for ReplicatedReservationService {
     const CLIENT_API: ClientApi = ClientApi::Reservations;
     const CLIENT_ROLE: &'static str = Duty::FrontEnd.role();
+    const MAIN_ROLE: &'static str = Duty::Replica.role();
 
     fn rules() -> Vec<Rule> {
         let across =
             |field, expression: &str, demand| Rule::new(field, expression, demand).within("spec");
         let mut rules = vec![
             Rule::between("spec.replicas", 3, 9),
-            Rule::immutable("spec.replicas"),
             Rule::between("spec.sequencers", 1, 7),
-            Rule::immutable("spec.sequencers"),
             Rule::between("spec.frontends", 1, 16),
             Rule::between("spec.crossOfficeLimit", 0, 200),
             Rule::new(

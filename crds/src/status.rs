@@ -35,6 +35,9 @@ pub struct Status {
     /// In a mesh, one entry for each member that has ever failed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<History>,
+    /// How many seats there are in the role that spec.replicas counts.
+    #[serde(default)]
+    pub replicas: i32,
     /// How many members are healthy, out of how many, such as 2/3.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub healthy: Option<String>,
@@ -93,6 +96,7 @@ pub fn next_status<K: Kind>(resource: &K, health: &Health, previous: Option<&Sta
     let members = health.members.iter().map(|it| member_status(resource, it)).collect();
     let earlier = std::mem::replace(&mut status.members, members);
     status.record_failures(health, &earlier);
+    status.replicas = status.members.iter().filter(|it| it.role == K::MAIN_ROLE).count() as i32;
     let healthy = status.members.iter().filter(|member| member.state == MemberState::Healthy);
     status.healthy = Some(format!("{}/{}", healthy.count(), status.members.len()));
     if let Some(settings) = resource.goal().settings_mut() {

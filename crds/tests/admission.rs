@@ -36,7 +36,10 @@ fn an_empty_or_missing_spec_gets_the_defaults() {
     assert_eq!(store.common().client_security, ClientSecurity::MutualTls);
     assert_eq!(store.spec.store.settings().history_seconds, Some(3600));
     assert_eq!(store.spec.store.settings().quota_bytes, 924 << 20);
-    assert_eq!(store.seats(&store.roles()[0], &[]), ["kv-store-0", "kv-store-1", "kv-store-2"]);
+    assert_eq!(
+        store.seats(&store.roles()[0], &Default::default()),
+        ["kv-store-0", "kv-store-1", "kv-store-2"]
+    );
 }
 
 #[test]
@@ -126,7 +129,7 @@ fn a_bad_header_is_refused_by_field() {
 fn immutable_fields_cannot_be_changed_added_or_removed() {
     let plain = store(json!({}));
     let cases = [
-        (json!({"replicas": 5}), "spec.replicas"),
+        (json!({"protocol": "RingBroadcast"}), "spec.protocol"),
         (json!({"storage": {"size": "9Gi"}}), "spec.storage.size"),
         (json!({"storage": {"storageClassName": "fast"}}), "spec.storage.storageClassName"),
     ];
@@ -136,7 +139,7 @@ fn immutable_fields_cannot_be_changed_added_or_removed() {
         assert_eq!(refused_fields(&plain, Some(&other)), [field]);
         assert!(refused_fields(&other, Some(&other)).is_empty());
     }
-    let allowed = json!({"paused": true, "storage": {"size": "8192Mi", "whenDeleted": "Delete"}});
+    let allowed = json!({"paused": true, "replicas": 5, "storage": {"size": "8192Mi", "whenDeleted": "Delete"}});
     assert!(refused_fields(&store(allowed), Some(&plain)).is_empty());
 }
 

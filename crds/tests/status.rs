@@ -42,8 +42,8 @@ fn a_transition_time_moves_only_with_its_status() {
 
 #[test]
 fn a_cluster_of_another_size_is_not_ready() {
-    let store = PaxosStore::new("kv", PaxosStoreSpec::default());
-    let status = next_status(&store, &healthy(5), None);
+    let cluster = quorate_crds::BftCluster::new("kv", Default::default());
+    let status = next_status(&cluster, &healthy(7), None);
     assert!(status.holds(Status::AVAILABLE) && !status.holds(Status::READY));
     assert_eq!(status.condition(Status::READY).unwrap().reason, "ReplicasDiffer");
 }

@@ -13,5 +13,6 @@ quorate_e2e::test_every_scenario! { LocalBed::open =>
     a_whole_bft_cluster_killed_at_once_comes_back,
     seven_bft_replicas_outlive_two_liars,
     a_large_value_crosses_a_bft_cluster_and_its_repairs,
-    bft_gateways_are_added_and_removed
+    bft_gateways_are_added_and_removed,
+    a_service_is_resized_under_bookings
 }

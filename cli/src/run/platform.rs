@@ -15,7 +15,7 @@ use tracing::info;
 use super::keeper::{self, Keeper};
 use super::ports::Claim;
 use super::publisher::Publisher;
-use super::{Host, secrets};
+use super::{Host, files, secrets};
 
 pub const HOST: &str = "127.0.0.1";
 
@@ -81,7 +81,11 @@ impl Processes {
         for name in self.publisher.member_names().into_iter().filter(|name| !is_wanted(name)) {
             self.publisher.set_member(&name, None)?;
         }
-        stop_all(self.seats.extract_if(.., |seat| !is_wanted(&seat.member.name)).collect()).await
+        stop_all(self.seats.extract_if(.., |seat| !is_wanted(&seat.member.name)).collect()).await?;
+        for seat in resource.abandoned_seats(&identity.record) {
+            files::remove_folder(&self.folder.run.data(&seat)).await?;
+        }
+        Ok(())
     }
 
     pub fn members(&self) -> impl Iterator<Item = &LocalMember> {
@@ -89,13 +93,21 @@ impl Processes {
     }
 
     /// Makes `spec` the one that processes start from, and says what runs now.
-    pub fn observe(&self, identity: &Identity, spec: &CommonSpec) -> Result<Vec<Instance<Handle>>> {
+    pub fn observe(
+        &self,
+        identity: &Identity,
+        resource: &impl Kind,
+    ) -> Result<Vec<Instance<Handle>>> {
+        let (spec, roles) = (resource.common(), resource.roles());
         let instance = |(seat, Seat { role, member, keeper, .. }): (usize, &Seat)| {
             keeper.set_arguments(arguments(&self.folder, role, member, identity, spec)?);
             let life = keeper.life();
             Ok(Instance {
                 name: member.name.clone(),
                 duty: role.duty,
+                is_surplus: roles
+                    .iter()
+                    .any(|now| now.name == role.name && now.is_surplus(&member.name)),
                 peer_address: format!("{HOST}:{}", member.ports.peer),
                 process: life.process,
                 site: Default::default(),
@@ -115,7 +127,7 @@ impl Processes {
 
 fn wanted(resource: &impl Kind, identity: &Identity) -> Vec<(Role, String)> {
     let seats = |role: Role| {
-        resource.seats(&role, &identity.record.founders).into_iter().map(move |name| (role, name))
+        resource.seats(&role, &identity.record).into_iter().map(move |name| (role, name))
     };
     resource.roles().into_iter().flat_map(seats).collect()
 }

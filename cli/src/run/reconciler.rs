@@ -96,7 +96,7 @@ impl<K: Kind> Reconciler<K> {
         secrets::ensure_credentials(&self.folder, &self.identity, spec)?;
         let addresses = (self.processes.members())
             .map(|member| (member.name.clone(), format!("{HOST}:{}", member.ports.client)));
-        let instances = self.processes.observe(&self.identity, spec)?;
+        let instances = self.processes.observe(&self.identity, &self.resource)?;
         let desired = Desired {
             paused: spec.paused,
             goal: self.resource.goal(),

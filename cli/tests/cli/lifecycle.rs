@@ -67,9 +67,9 @@ fn a_restart_keeps_ports_data_and_certificates() {
     assert!(run.end(SIGINT).success());
     assert!(!before.0.iter().any(listens));
 
-    sandbox.write("five.yaml", store("kv", "replicas: 5"));
-    let resized = sandbox.quorate(&["run", "-f", "five.yaml"]);
-    resized.assert_refused(&["already has data in .quorate", "spec.replicas cannot be changed"]);
+    sandbox.write("ring.yaml", store("kv", "protocol: RingBroadcast"));
+    let changed = sandbox.quorate(&["run", "-f", "ring.yaml"]);
+    changed.assert_refused(&["already has data in .quorate", "spec.protocol cannot be changed"]);
 
     let mut run = sandbox.start(&["-f", "kv.yaml"]);
     run.wait_for("kv is ready");

@@ -7,6 +7,7 @@ mod lifecycle;
 mod mesh;
 mod reservations;
 mod restraint;
+mod scaling;
 
 pub use admission::*;
 pub use bft::*;
@@ -15,6 +16,7 @@ pub use lifecycle::*;
 pub use mesh::*;
 pub use reservations::*;
 pub use restraint::*;
+pub use scaling::*;
 
 /// Declares a test for each scenario. `$shared` and `$alone` open a bed; in the second, the manager
 /// serves no other test.
@@ -36,6 +38,7 @@ macro_rules! test_every_scenario {
             a_ring_broadcast_store_heals_alike,
             a_deleted_resource_comes_back_with_its_data,
             a_changed_spec_rolls_the_members,
+            a_store_grows_shrinks_and_grows_with_no_failed_request,
             two_lost_volumes_are_a_lost_quorum,
             three_lost_volumes_found_nothing,
             a_paused_manager_repairs_nothing,

@@ -25,6 +25,8 @@ pub enum Order {
         version: u64,
         change: Change,
     },
+    /// Hand over, and see the clients out, as at SIGTERM. It goes on voting until it is retired.
+    Drain,
     /// For a gateway: the next membership, with the operator's seal.
     Rekey(Membership),
     Configure(Settings),

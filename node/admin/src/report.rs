@@ -45,7 +45,7 @@ pub enum Phase {
     Watching(MeshReport),
     /// A front end.
     Fronting(FrontEndReport),
-    /// Handing over and draining, after SIGTERM.
+    /// Handing over and draining, after SIGTERM or before it is retired.
     Stopping,
     /// It neither serves nor votes, and asks to be rebuilt.
     Damaged {

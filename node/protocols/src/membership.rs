@@ -62,6 +62,11 @@ pub enum Change {
     },
     Promote(Incarnation),
     Revoke(Incarnation),
+    /// Gives up a seat for good, with its member if it has one. `size` voters are to be left.
+    Retire {
+        name: String,
+        size: usize,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -181,6 +186,13 @@ impl Membership {
                 next.members.sort_by(|a, b| a.name.cmp(&b.name));
             }
             Change::Promote(incarnation) => next.members[index_of(incarnation)?].voter = true,
+            Change::Retire { name, size } => {
+                next.members.retain(|member| member.name != name);
+                next.size = size;
+                if next.voters().count() < next.quorum() {
+                    return Err(ChangeError::TooFewVoters(name));
+                }
+            }
             Change::Revoke(incarnation) => {
                 let revoked = next.members.remove(index_of(incarnation)?);
                 if next.voters().count() < self.quorum() {
@@ -188,6 +200,7 @@ impl Membership {
                 }
             }
         }
+        next.size = next.size.max(next.voters().count());
         Ok(next)
     }
 }
@@ -259,6 +272,26 @@ mod tests {
         assert!(!membership.is_quorum(|id| id.0 == 1 || id.0 == 9));
         assert_eq!(membership.reached_by_quorum(|id| id.0 * 10), 20);
         assert_eq!(membership.after(&admit), Err(ChangeError::AlreadyMember("m9".into())));
+    }
+
+    #[test]
+    fn the_size_follows_promotions_and_retirements_but_not_rebuilds() {
+        let admit = Change::Admit {
+            name: "m9".into(),
+            incarnation: Incarnation(9),
+            address: "".into(),
+            key: Default::default(),
+        };
+        let joined = |to: Membership| {
+            to.after(&admit).unwrap().after(&Change::Promote(Incarnation(9))).unwrap().size
+        };
+        let short = of_size(3).after(&Change::Revoke(Incarnation(1))).unwrap();
+        assert_eq!([joined(of_size(3)), joined(short.clone())], [4, 3]);
+
+        let retire = |name: &str, size| Change::Retire { name: name.into(), size };
+        assert_eq!(of_size(2).after(&retire("m2", 1)).unwrap().size, 1);
+        assert_eq!(short.after(&retire("m1", 2)).unwrap().size, 2);
+        assert_eq!(short.after(&retire("m3", 2)), Err(ChangeError::TooFewVoters("m3".into())));
     }
 
     #[test]

@@ -15,6 +15,7 @@ mod management;
 pub mod mesh;
 mod network;
 mod protocols;
+mod resizing;
 mod snapshots;
 mod storm;
 mod traitors;

@@ -41,6 +41,7 @@ pub struct Process<P: Simulated> {
     pub log: Option<Log<SimDisk>>,
     pub state: Result<SimReplica<P>, Phase>,
     pub is_fetching: bool,
+    pub is_drained: bool,
     pub failed_donors: Vec<Incarnation>,
     log_queue: Vec<LogTask>,
 }
@@ -73,6 +74,9 @@ impl<P: Simulated> Machine<P> {
 
 impl<P: Simulated> World<P> {
     pub fn boot(&mut self, seat: usize) {
+        if self.wanted_size.is_some() && seat >= self.seats {
+            return;
+        }
         let fresh = Incarnation(self.rng.u64(1..));
         let machine = &mut self.machines[seat];
         let is_gateway = machine.duty == Some(Duty::Gateway);
@@ -107,6 +111,7 @@ impl<P: Simulated> World<P> {
             log: None,
             state: Err(Phase::Blank { failed_donors: vec![] }),
             is_fetching: false,
+            is_drained: false,
             failed_donors: vec![],
             log_queue: vec![],
         });

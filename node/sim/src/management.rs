@@ -26,7 +26,7 @@ const SETTINGS: Settings = Settings {
 
 pub struct Management {
     pub is_paused: bool,
-    record: Record,
+    pub record: Record,
     latest: Option<(Duration, Health)>,
 }
 
@@ -53,6 +53,7 @@ impl Management {
 
 impl<P: Simulated> World<P> {
     pub fn manage(&mut self) {
+        self.fit_seats();
         let plan = if P::IS_BYZANTINE { plan_bft } else { plan }(&self.observe());
         if plan.health.ready.holds == Some(true) {
             for machine in &mut self.machines {
@@ -75,20 +76,22 @@ impl<P: Simulated> World<P> {
 
     fn observe(&mut self) -> Observation {
         let reports: Vec<_> = (0..self.seats).map(|seat| self.report(seat)).collect();
-        let seats = self.machines.iter().zip(reports).map(|(machine, report)| Seat {
-            name: machine.name.clone(),
-            address: String::new(),
-            process: (machine.process.as_ref()).map_or(Process::Waiting, |up| Process::Running {
-                since: up.started.as_secs() as i64,
-            }),
-            site: Default::default(),
-            outdated: false,
-            token: machine.times_wiped,
-            stale_token: false,
-            duty: machine.duty,
-            digest: Verdict::Unknown,
-            report,
-        });
+        let seats =
+            self.machines.iter().zip(reports).enumerate().map(|(seat, (machine, report))| Seat {
+                is_surplus: self.wanted_size.is_some_and(|wanted| seat >= wanted),
+                name: machine.name.clone(),
+                address: String::new(),
+                process: (machine.process.as_ref()).map_or(Process::Waiting, |up| {
+                    Process::Running { since: up.started.as_secs() as i64 }
+                }),
+                site: Default::default(),
+                outdated: false,
+                token: machine.times_wiped,
+                stale_token: false,
+                duty: machine.duty,
+                digest: Verdict::Unknown,
+                report,
+            });
         let mut seats: Vec<Seat> = seats.collect();
         judge_digests(&mut seats);
         let (now, record) = (self.now.as_secs() as i64, self.management.record.clone());
@@ -107,7 +110,7 @@ impl<P: Simulated> World<P> {
             if is_lying {
                 accuse_everybody(&process.identity, &mut state);
             }
-            Phase::Running(state)
+            if process.is_drained { Phase::Stopping } else { Phase::Running(state) }
         };
         Some(Report {
             name: process.owner.name.clone(),
@@ -130,6 +133,9 @@ impl<P: Simulated> World<P> {
                 self.crash(seat, false, downtime)
             }
             Step::Wipe if self.machines[seat].disk.is_same(disk) => {
+                if self.wanted_size.is_some() {
+                    self.machines[seat].impair();
+                }
                 self.check_wipe_is_safe(seat);
                 self.machines[seat].times_wiped += 1;
                 self.machines[seat].disk = SimDisk::default();
@@ -163,6 +169,10 @@ impl<P: Simulated> World<P> {
                     replica.propose_membership(next);
                 }
             }),
+            Order::Drain => {
+                process.is_drained = true;
+                self.turn(seat, |replica| replica.hand_over());
+            }
             Order::Rekey(next) => self.turn(seat, |gateway| gateway.propose_membership(next)),
             Order::Configure(settings) => {
                 self.turn(seat, |replica| replica.propose_settings(settings))

@@ -110,6 +110,7 @@ impl<P: Simulated> World<P> {
         let impaired = others.filter(|other| other.impaired.is_some()).count();
         let is_founded = self.management.is_founded();
         is_founded
+            && self.wanted_size.is_none()
             && seat < size
             && impaired < tolerance
             && machine.times_impaired < REBUILDS_PER_SEAT_MAX

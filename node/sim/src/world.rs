@@ -47,6 +47,8 @@ pub struct World<P: Simulated> {
     pub size: usize,
     /// How many members and gateways.
     pub seats: usize,
+    /// In a run that changes it. No disk is harmed in such a run.
+    pub wanted_size: Option<usize>,
     pub operator: Signer,
     pub traitors: BTreeMap<Incarnation, Traitor>,
     pub favourite_treason: Option<Treason>,
@@ -82,6 +84,7 @@ impl<P: Simulated> World<P> {
             machines: (0..size + gateways).map(|seat| Machine::new(seat, duty(seat))).collect(),
             size,
             seats: size + gateways,
+            wanted_size: (!P::IS_BYZANTINE && seed % 4 == 3).then_some(size),
             operator: Signer::derived_from(&seed.to_le_bytes()),
             traitors: BTreeMap::new(),
             favourite_treason: P::IS_BYZANTINE.then(|| pick(&mut rng, Treason::ALL)),
@@ -108,6 +111,9 @@ impl<P: Simulated> World<P> {
         self.hold_leases();
         self.start_watchers();
         self.storm();
+        if self.wanted_size.is_some() {
+            self.keep_resizing();
+        }
         self.run_until("the end of the storm", |world| world.now >= STORM)?;
 
         self.calm();

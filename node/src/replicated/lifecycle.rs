@@ -67,6 +67,8 @@ where
         is_fetching: false.into(),
         recipients: Default::default(),
         applied_bytes: 0.into(),
+        drain_ordered: Default::default(),
+        drained: Default::default(),
         faults: Default::default(),
         metrics,
         options,
@@ -86,9 +88,14 @@ where
         log_queue,
     ));
 
-    stop_signal.await;
+    let mut stop_signal = std::pin::pin!(stop_signal);
+    let is_signalled = node.drain_ordered.run_until_cancelled(&mut stop_signal).await.is_some();
     info!("stopping");
     let _ = timeout(STOP_DEADLINE, async { tokio::join!(hand_over(&node), clients.drain()) }).await;
+    node.drained.cancel();
+    if !is_signalled {
+        stop_signal.await;
+    }
     Ok(())
 }
 

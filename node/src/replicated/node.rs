@@ -14,6 +14,7 @@ use quorate_replica::{Contact, Partner};
 use quorate_services::StateMachine;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
 use crate::Options;
 use crate::certificates::Certifier;
@@ -44,6 +45,8 @@ pub struct Node<S: StateMachine> {
     /// The seats that it is sending a snapshot to.
     pub recipients: Mutex<BTreeSet<String>>,
     pub applied_bytes: AtomicU64,
+    pub drain_ordered: CancellationToken,
+    pub drained: CancellationToken,
     pub faults: Faults,
     pub metrics: Metrics,
 }

@@ -35,6 +35,11 @@ pub async fn obey<S: StateMachine>(node: Arc<Node<S>>, order: Order) -> Result<(
         Order::ChangeMembership { version, change } => {
             change_membership(&node, version, change).await
         }
+        Order::Drain => {
+            node.drain_ordered.cancel();
+            node.drained.cancelled().await;
+            Ok(())
+        }
         Order::Rekey(next) => commit_membership(&node, next).await,
         Order::Configure(settings) => configure(&node, settings).await,
         Order::InjectFault { fault, seconds } => inject(&node, fault, seconds).await,

@@ -81,7 +81,16 @@ impl<'a> Cluster<'a> {
         let seats: Vec<&Seat> = seats.collect();
         let reports = || seats.iter().filter_map(|seat| seat.report.as_ref());
         let mut founders = observation.record.founders.clone();
-        founders.retain(|founder| seats.iter().any(|seat| seat.name == founder.name));
+        // A founder whose seat has been given up is still in the state that the others start from.
+        let set_of = |name: &str| name.trim_end_matches(|it: char| it.is_ascii_digit()).to_owned();
+        let is_gone =
+            |founder: &Member| observation.seats.iter().all(|seat| seat.name != founder.name);
+        founders.retain(|founder| {
+            seats.iter().any(|seat| {
+                seat.name == founder.name
+                    || (is_gone(founder) && set_of(&seat.name) == set_of(&founder.name))
+            })
+        });
         let trust = match oversight.as_ref().map(|it| &it.overseer) {
             None => Trust::Majority,
             Some(Overseer::Sequencers { .. }) => Trust::AnyTwo,

@@ -4,9 +4,9 @@ use quorate_admin::mesh::Cut;
 use quorate_admin::{Incarnation, Trust, Verdict};
 use serde::{Deserialize, Serialize};
 
-use crate::Site;
 use crate::diagnosis::{Case, Cluster, Finding};
 use crate::steps::Next;
+use crate::{Site, scaling};
 
 /// It holds nothing that changes while a cluster is at rest, so it can be stored on change alone.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -214,6 +214,11 @@ fn ready(
         condition(false, obstacle.reason, &obstacle.message)
     } else if !troubles.is_empty() && cluster.observation.paused {
         condition(false, "Paused", format!("{troubles}. Repairs are paused"))
+    } else if scaling::is_under_way(cluster) {
+        let waits = if cluster.observation.paused { ", but not while paused" } else { "" };
+        let message =
+            format!("members are being added or retired one at a time{waits}. {troubles}");
+        condition(false, "Scaling", message.trim_end_matches([' ', '.']))
     } else if !troubles.is_empty() {
         condition(false, "MembersUnhealthy", troubles)
     } else if consistent.holds != Some(true) {

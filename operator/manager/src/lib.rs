@@ -12,6 +12,7 @@ mod health;
 mod mesh;
 mod observation;
 mod record;
+mod scaling;
 mod service;
 mod steps;
 

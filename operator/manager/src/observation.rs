@@ -51,6 +51,8 @@ pub struct Seat {
     pub address: String,
     pub process: Process,
     pub site: Site,
+    /// The spec no longer asks for it. It stays for as long as the record holds it.
+    pub is_surplus: bool,
     /// It was started from an earlier spec.
     pub outdated: bool,
     /// Differs once its token has been replaced.

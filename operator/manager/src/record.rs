@@ -1,4 +1,5 @@
-//! What the manager remembers: who founded the cluster, and which repairs it has had to repeat.
+//! What the manager remembers: who founded the cluster, which seats it has, and which repairs it
+//! has had to repeat.
 
 use std::collections::BTreeMap;
 
@@ -18,6 +19,8 @@ const REBUILD_WAITS_SECONDS: [i64; 5] = [0, 0, 30, 60, 120];
 pub struct Record {
     /// Of every role that has been founded. Nobody is ever taken off it.
     pub founders: Vec<Member>,
+    /// Of the seats with a disk. A founder's is `Held` until it says otherwise.
+    tenures: BTreeMap<String, Tenure>,
     restarts: BTreeMap<String, Streak>,
     rebuilds: BTreeMap<String, Streak>,
 }
@@ -31,6 +34,15 @@ struct Streak {
     condemned: Option<(i64, u32)>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Tenure {
+    /// No member is in it, or can be before this changes. So its disk is of no use.
+    Vacant,
+    Held,
+    /// Its retirement has begun, and is finished even if the spec asks for it again.
+    Leaving,
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Permit {
     Granted,
@@ -39,6 +51,29 @@ pub(crate) enum Permit {
 }
 
 impl Record {
+    /// Whether the platform must keep the seat, whatever the spec says.
+    pub fn holds(&self, seat: &str) -> bool {
+        self.tenure(seat) != Tenure::Vacant
+    }
+
+    /// The platform destroys the disks of those that the spec does not ask for.
+    pub fn vacant_seats(&self) -> impl Iterator<Item = &str> {
+        self.tenures.keys().map(String::as_str).filter(|seat| !self.holds(seat))
+    }
+
+    pub(crate) fn tenure(&self, seat: &str) -> Tenure {
+        let is_founder = self.founders.iter().any(|founder| founder.name == seat);
+        self.tenures.get(seat).copied().unwrap_or(if is_founder {
+            Tenure::Held
+        } else {
+            Tenure::Vacant
+        })
+    }
+
+    pub(crate) fn set_tenure(&mut self, seat: &str, tenure: Tenure) {
+        self.tenures.insert(seat.into(), tenure);
+    }
+
     /// Counts the rebuild if it is granted. Asking again for the same incarnation is free, since
     /// the first attempt may have died with its host.
     pub(crate) fn ask_to_rebuild(&mut self, member: &Member, now: i64) -> Permit {

@@ -7,7 +7,8 @@ use quorate_admin::{
 
 use crate::diagnosis::{Case, Cluster, Finding};
 use crate::founding::{configure, found};
-use crate::record::Permit;
+use crate::record::{Permit, Tenure};
+use crate::scaling::{grow, is_leaving, shrink};
 use crate::{Process, Record};
 
 /// A process this young may not have been heard yet, so its silence means nothing.
@@ -76,13 +77,15 @@ pub(crate) fn next(cluster: &Cluster, record: &mut Record) -> Next {
         record.forgive_all();
         return routine.map_or(Next::Rest, Next::Act);
     }
+    grow(cluster, record);
     if let Some(action) = restart(cluster, record).or_else(|| rejoin(cluster, record)) {
         return Next::Act(action);
     }
     match (revoke(cluster, record), routine) {
         (Next::Act(action), _) | (_, Some(action)) => Next::Act(action),
-        (Next::Rest, None) => update(cluster).map_or(Next::Rest, Next::Act),
-        (waiting, None) => waiting,
+        (otherwise, None) => {
+            shrink(cluster, record).or_else(|| update(cluster)).map_or(otherwise, Next::Act)
+        }
     }
 }
 
@@ -147,13 +150,13 @@ fn is_alone(cluster: &Cluster) -> bool {
 }
 
 /// Who takes orders, and the membership, if enough voters are healthy and agree on the state.
-fn sound_quorum<'a>(cluster: &'a Cluster) -> Option<(&'a str, &'a Membership)> {
+pub(crate) fn sound_quorum<'a>(cluster: &'a Cluster) -> Option<(&'a str, &'a Membership)> {
     let membership = cluster.membership.as_ref()?;
     let is_sound = cluster.sound_voters().count() >= membership.quorum();
     Some((cluster.authority().filter(|_| is_sound)?, membership))
 }
 
-fn change_membership(membership: &Membership, change: Change) -> Option<Step> {
+pub(crate) fn change_membership(membership: &Membership, change: Change) -> Option<Step> {
     let version = membership.version;
     Some(Step::Order(match membership.trust {
         Trust::Majority => Order::ChangeMembership { version, change },
@@ -179,8 +182,13 @@ fn rejoin(cluster: &Cluster, record: &Record) -> Option<Action> {
     let (leader, membership) = sound_quorum(cluster)?;
     cluster.cases.iter().find_map(|case| {
         let name = case.name();
+        if is_leaving(case, record) {
+            return None;
+        }
         let has_old_disk = matches!(case.finding, Finding::Revoked | Finding::Damaged(..))
             || record.is_condemned(case.seat)
+// It was retired, and its seat is wanted again.
+|| (!record.holds(name) && case.report().is_some_and(|it| it.phase == Phase::Stopping))
             || case.report().is_some_and(|report| record.has_revoked(name, report.incarnation));
         if has_old_disk && case.member.is_none() {
             return Some(act(
@@ -193,7 +201,7 @@ fn rejoin(cluster: &Cluster, record: &Record) -> Option<Action> {
         let report = case.report()?;
         let incarnation = report.incarnation;
         match (&case.finding, &report.phase) {
-            (Finding::Newcomer, _) => {
+            (Finding::Newcomer, _) if record.holds(name) => {
                 let address = case.seat.address.clone();
                 let admit = Change::Admit {
                     name: name.into(),
@@ -234,7 +242,7 @@ fn revoke(cluster: &Cluster, record: &mut Record) -> Next {
             Finding::LostDisk | Finding::Damaged(..) | Finding::Diverged | Finding::Lying(_)
         ) || is_worth_rebuilding(cluster, case, record);
         let Some(member) = case.member.as_ref().filter(|_| is_beyond_restart) else { continue };
-        if member.voter && !is_whole {
+        if (member.voter && !is_whole) || record.tenure(case.name()) == Tenure::Leaving {
             continue;
         }
         let Some(revoke) = change_membership(membership, Change::Revoke(member.incarnation)) else {

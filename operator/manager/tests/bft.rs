@@ -47,6 +47,7 @@ impl Scene {
             address: String::new(),
             process: Process::Running { since: 0 },
             site: Default::default(),
+            is_surplus: false,
             outdated: false,
             token: 0,
             stale_token: false,

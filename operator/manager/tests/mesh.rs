@@ -18,6 +18,7 @@ impl Scene {
             address: "".into(),
             process: Process::Running { since: STARTED },
             site: Site { container: Some(Container::Ready), ..Site::default() },
+            is_surplus: false,
             outdated: false,
             token: 0,
             stale_token: false,

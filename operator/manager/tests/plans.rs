@@ -43,6 +43,7 @@ impl Scene {
             address: "".into(),
             process: Process::Running { since: 0 },
             site: Default::default(),
+            is_surplus: false,
             outdated: false,
             token: 0,
             stale_token: false,
@@ -284,4 +285,38 @@ fn an_update_takes_the_leader_last_and_waits_for_every_member() {
     assert_eq!(scene.step(), "MemberUpdated m2");
     scene.0.seats[2].outdated = false;
     assert_eq!(scene.step(), "MemberUpdated m0");
+}
+
+#[test]
+fn the_last_member_is_drained_and_retired_only_while_those_that_stay_are_healthy() {
+    let mut scene = Scene::healthy(5);
+    scene.0.seats[3..].iter_mut().for_each(|seat| seat.is_surplus = true);
+    let report = scene.0.seats[1].report.take();
+    assert_eq!((scene.step(), scene.ready()), ("nothing".into(), "Scaling"));
+    scene.0.seats[1].report = report;
+
+    // One that is to go anyway holds nothing up.
+    scene.0.seats[3].report = None;
+    assert_eq!(scene.step(), "MemberDrained m4");
+    scene.stop(4, Phase::Stopping);
+    scene.0.seats[4].is_surplus = false;
+    assert_eq!(scene.step(), "MemberRetired m0", "though the spec wants it back");
+    assert!(scene.0.record.holds("m4"));
+    assert_eq!(scene.step(), "nothing");
+    assert!(!scene.0.record.holds("m4") && scene.0.record.holds("m3"));
+    assert_eq!(scene.step(), "MemberWiped m4");
+}
+
+#[test]
+fn new_seats_are_filled_in_order_and_one_at_a_time() {
+    let mut scene = Scene::healthy(3);
+    scene.0.seats.extend(Scene::healthy(5).0.seats.drain(3..));
+    (3..5).for_each(|seat| scene.lose_disk(seat));
+    let report = scene.0.seats[3].report.take();
+    assert_eq!(scene.step(), "nothing");
+    scene.0.seats[3].report = report;
+    assert_eq!([scene.step(), scene.step()], ["MemberAdmitted m0", "TransferStarted m3"]);
+    scene.stop(3, Phase::Receiving);
+    assert_eq!(scene.step(), "nothing");
+    assert!(scene.0.record.holds("m3") && !scene.0.record.holds("m4"));
 }

@@ -63,6 +63,7 @@ impl Scene {
                 address,
                 process: Process::Running { since: 0 },
                 site: Default::default(),
+                is_surplus: false,
                 outdated: false,
                 token: 0,
                 stale_token: false,

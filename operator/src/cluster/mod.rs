@@ -55,6 +55,7 @@ impl<K: Kind> Cluster<'_, K> {
         let tokens = self.ensure_tokens(&identity).await?;
         let mut problems = self.ensure_accessories(&identity).await;
         let seats = self.ensure_seats(&identity, &tokens, &mut problems).await?;
+        problems.extend(self.delete_abandoned_claims(&identity).await.err());
         problems.extend(self.release_stuck_pods(&seats).await.err());
 
         let mut goal = self.resource.goal();

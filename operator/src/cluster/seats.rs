@@ -46,7 +46,7 @@ impl<K: Kind> Cluster<'_, K> {
                 seats.extend(self.ensure_seats_on_every_node(role, identity, tokens).await?);
                 continue;
             }
-            let pods = self.resource.seats(&role, &identity.record.founders);
+            let pods = self.resource.seats(&role, &identity.record);
             let live = self.find_owned(sets, &names::workload(&self.name, role.name)).await?;
             let manifest = self.manifests().stateful_set(
                 &role,
@@ -132,6 +132,7 @@ impl<K: Kind> Cluster<'_, K> {
         let token_holder = objects.role.token_holder(&name).to_owned();
         Instance {
             duty: objects.role.duty,
+            is_surplus: objects.role.is_surplus(&name),
             peer_address,
             process: process(pod),
             site: Site {
@@ -153,6 +154,18 @@ impl<K: Kind> Cluster<'_, K> {
         });
         claims.sort_by_key(|claim| claim.name_any());
         claims
+    }
+
+    /// Kubernetes keeps each until its pod has gone.
+    pub(super) async fn delete_abandoned_claims(&self, identity: &Identity) -> Result<(), Problem> {
+        let claims = &self.operator.caches.claims;
+        for seat in self.resource.abandoned_seats(&identity.record) {
+            let claim = claims.get(&self.namespace, &names::claim(&seat));
+            if let Some(claim) = claim.filter(|claim| self.has_our_labels(&**claim)) {
+                claims.delete(&claim, None).await?;
+            }
+        }
+        Ok(())
     }
 
     /// A pod that is made just as its claim is deleted can never start, and may keep the claim

@@ -28,7 +28,7 @@ impl<K: Kind> Cluster<'_, K> {
         let live = self.find_owned(&self.operator.caches.secrets, &name).await?;
         let mut by_holder = BTreeMap::new();
         for role in self.resource.roles() {
-            let seats = self.resource.seats(&role, &identity.record.founders);
+            let seats = self.resource.seats(&role, &identity.record);
             for holder in BTreeSet::from_iter(seats.iter().map(|seat| role.token_holder(seat))) {
                 let kept = live.as_ref().and_then(|secret| entry(secret, holder));
                 let kept = kept.filter(|token| identity.has_issued_token(token));

@@ -157,6 +157,7 @@ impl<P: Platform> Members<'_, P> {
             address: instance.peer_address.clone(),
             process: instance.process,
             site: instance.site.clone(),
+            is_surplus: instance.is_surplus,
             outdated: instance.outdated,
             token: Incarnation::hashed_from(&instance.token).0 as u32,
             stale_token: false,

@@ -19,6 +19,8 @@ pub struct Instance<H> {
     pub peer_address: String,
     pub process: Process,
     pub site: Site,
+    /// The spec no longer asks for it.
+    pub is_surplus: bool,
     /// It was started from an earlier spec.
     pub outdated: bool,
     /// The seat's current token, from [`Identity::issue_token`].

@@ -101,6 +101,11 @@ impl<E: Endpoint> Workload<E> {
         self.shared.tallies.borrow().iter().map(|tally| tally.successes).sum()
     }
 
+    /// The last failure on any member, if there has been one.
+    pub fn failure(&self) -> Option<String> {
+        self.shared.tallies.borrow().iter().find_map(|tally| tally.last_failure.clone())
+    }
+
     /// Waits until each of the chosen members has answered many more requests.
     pub async fn await_progress(&self, chosen: impl Fn(&str) -> bool) -> Result<(), WorkloadError> {
         let mut tallies = self.shared.tallies.subscribe();

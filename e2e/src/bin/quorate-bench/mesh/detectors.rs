@@ -60,6 +60,7 @@ impl Detectors {
                 peer_address: peer.to_string(),
                 process: Process::Running { since: 0 },
                 site: Default::default(),
+                is_surplus: false,
                 outdated: false,
                 token: token.clone(),
                 token_holder: ROLE.into(),
