@@ -24,6 +24,7 @@ override export KUBECONFIG := $(CURDIR)/target/kind/kubeconfig
 unexport HELM_KUBECONTEXT HELM_KUBEAPISERVER QUORATE_KUBECONFIG
 
 SCRIPTS = $(shell grep -rlE '^#!.*\b(ba)?sh$$' .ci deploy e2e)
+PYTEST := e2e/suites/python.sh -B -m pytest -q -p no:cacheprovider
 
 help:
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 10
@@ -35,9 +36,10 @@ test: tools build ## Run every test: units, the simulator, local processes, and 
 	cargo test $(CARGO_FLAGS)
 	$(MAKE) deploy
 	cargo test $(CARGO_FLAGS) --test kind
+	PATH=$(abspath $(BINARIES)):$$PATH $(PYTEST) e2e/monitoring/test_exports.py
 
-lint: crdgen ## Check formatting, clippy, scripts, the chart and the generated files
-	e2e/tools.sh helm shellcheck >/dev/null
+lint: crdgen ## Check formatting, clippy, scripts, the chart, the alerts and the generated files
+	e2e/tools.sh helm promtool shellcheck >/dev/null
 	cargo fmt --all --check
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	@# "All targets" leaves out the tests that need a cluster.
@@ -46,6 +48,9 @@ lint: crdgen ## Check formatting, clippy, scripts, the chart and the generated f
 	e2e/suites/python.sh -m ruff check --no-cache --extend-select ANN,I e2e
 	e2e/suites/python.sh -m ruff format --no-cache --check --line-length 100 e2e
 	helm lint --strict --quiet charts/quorate
+	promtool check rules --lint-fatal charts/quorate/files/rules.yaml
+	promtool test rules e2e/monitoring/alerts.yaml
+	$(PYTEST) e2e/monitoring --ignore e2e/monitoring/test_exports.py
 	deploy/generate.sh $(BINARIES)/quorate-crdgen --check
 
 image: build ## Build the image localhost/quorate:dev
@@ -65,7 +70,7 @@ soak: deploy ## Run long fault tests on kind and in the simulator
 	$(BINARIES)/quorate-sim --seeds 4000 --protocol ring-broadcast
 	$(BINARIES)/quorate-sim --seeds 600 --protocol pbft
 
-generate: crdgen ## Rewrite the CRDs and the plain install manifest
+generate: crdgen ## Rewrite the CRDs, the plain install manifest and deploy/monitoring
 	e2e/tools.sh helm >/dev/null
 	deploy/generate.sh $(BINARIES)/quorate-crdgen
 

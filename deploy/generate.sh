@@ -21,9 +21,17 @@ emit() {
   fi
 }
 
+notice() {
+  echo "# Generated from charts/quorate by \`make generate\`. Do not edit."
+}
+
+render() {
+  helm template quorate charts/quorate --namespace quorate-system "$@" | grep -v '^# '
+}
+
 plain_manifest() {
+  notice
   cat <<'YAML'
-# Generated from charts/quorate by `make generate`. Do not edit.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -31,9 +39,23 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: restricted
 YAML
-  helm template quorate charts/quorate --namespace quorate-system | grep -v '^# '
+  render
+}
+
+# monitoring VALUE TEMPLATE
+monitoring() {
+  notice
+  render --set "monitoring.$1.enabled=true" --show-only "templates/$2.yaml"
+}
+
+# The ConfigMap's one entry.
+dashboard() {
+  monitoring dashboard dashboard | sed '1,/^  quorate.json:/d; s/^    //'
 }
 
 emit crds/quorate.yaml "$crdgen"
 emit charts/quorate/files/crds.yaml "$crdgen"
 emit deploy/install.yaml plain_manifest
+emit deploy/monitoring/pod-monitors.yaml monitoring podMonitors pod-monitors
+emit deploy/monitoring/rules.yaml monitoring rules rules
+emit deploy/monitoring/dashboard.json dashboard

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Installs the named tools, or all that the tests need, into one folder, and prints that folder.
 #
-#   e2e/tools.sh [etcd] [etcdctl] [kind] [kubectl] [kube-apiserver] [helm] [shellcheck] [serf]
+#   e2e/tools.sh [etcd] [etcdctl] [kind] [kubectl] [kube-apiserver] [helm] [shellcheck]
+#                [promtool] [serf]
 #
 # On Debian with micromamba they come from conda-forge's and Debian's packages, so a package mirror
 # is enough. Anywhere else they come from their makers' releases. Serf, which only the benchmark
@@ -10,10 +11,10 @@ set -euo pipefail
 
 declare -rA VERSIONS=(
   [etcd]=3.5.16 [etcdctl]=3.5.16 [kind]=0.31.0 [kubectl]=1.34.3 [helm]=3.19.0 [shellcheck]=0.10.0
-  [kube-apiserver]=1.34.3 [serf]=0.9.4
+  [kube-apiserver]=1.34.3 [promtool]=2.53.3 [serf]=0.9.4
 )
-# conda-forge's etcd, like Debian 12's, is 3.4.
-readonly ETCD_SUITE=trixie SERF_SUITE=bookworm
+# conda-forge's etcd, like Debian 12's, is 3.4, and its Prometheus is 2.34.
+readonly ETCD_SUITE=trixie PROMTOOL_SUITE=trixie SERF_SUITE=bookworm
 here=$(dirname "$(realpath "$0")")
 home=${XDG_CACHE_HOME:-$HOME/.cache}/quorate
 
@@ -46,6 +47,7 @@ from_packages() {
   case $1 in
     etcd) from_debian etcd-server "$ETCD_SUITE" ;;
     etcdctl) from_debian etcd-client "$ETCD_SUITE" ;;
+    promtool) from_debian promtool "$PROMTOOL_SUITE" ;;
     serf) from_debian serf "$SERF_SUITE" ;;
     kubectl) from_conda kubernetes-client "$2" ;;
     kube-apiserver) from_conda kubernetes-server "$2" ;;
@@ -63,6 +65,8 @@ from_release() {
     kube*) url=dl.k8s.io/release/$v/bin/linux/$arch/$1 ;;
     helm) url=get.helm.sh/helm-$v-linux-$arch.tar.gz ;;
     shellcheck) url=github.com/koalaman/$1/releases/download/$v/$1-$v.linux.$(uname -m).tar.xz ;;
+    promtool)
+      url=github.com/prometheus/prometheus/releases/download/$v/prometheus-$2.linux-$arch.tar.gz ;;
     serf) die "Serf $2 has no released binary; it is installed only on Debian, with micromamba" ;;
   esac
   if [[ $url == *.tar.* ]]; then
@@ -88,7 +92,7 @@ install_tool() {
   touch "$home/installed/$tool-$version"
 }
 
-(($#)) || set -- etcd etcdctl kind kubectl kube-apiserver helm shellcheck
+(($#)) || set -- etcd etcdctl kind kubectl kube-apiserver helm shellcheck promtool
 for tool; do
   [[ -v VERSIONS[$tool] ]] || die "no tool '$tool'; choose from: ${!VERSIONS[*]}"
 done

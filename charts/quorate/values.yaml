@@ -18,6 +18,27 @@ members:
   # OpenShift does.
   fsGroup: 65532
 
+# docs/monitoring.md describes these. Each `labels` is for the selector of whatever reads the object.
+monitoring:
+  # For the operator, and for the members in all namespaces. Needs the Prometheus Operator.
+  podMonitors:
+    enabled: false
+    interval: 30s
+    labels: {}
+  # A PrometheusRule. Needs the Prometheus Operator.
+  rules:
+    enabled: false
+    # Where alerts say that the runbook is.
+    runbookURL: docs/runbook.md
+    # The names of alerts to leave out.
+    disabled: []
+    labels: {}
+  # A ConfigMap, for Grafana's sidecar.
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
+
 # The rest is for the operator's own pod.
 logLevel: info
 resources:

@@ -9,3 +9,12 @@ name: quorate-operator
 labels:
   {{- include "quorate.labels" . | nindent 2 }}
 {{- end }}
+
+{{/* Takes the root, a name, and the object's part of .Values.monitoring. */}}
+{{- define "quorate.monitoringMetadata" -}}
+{{- $root := index . 0 -}}
+name: {{ index . 1 }}
+namespace: {{ $root.Release.Namespace | quote }}
+labels:
+  {{- merge (dict) ((index . 2).labels | default dict) (include "quorate.labels" $root | fromYaml) | toYaml | nindent 2 }}
+{{- end }}
