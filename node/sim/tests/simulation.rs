@@ -4,7 +4,7 @@ use quorate_sim::{Bug, Failure, Protocol, Tally, Treason, simulate, simulate_all
 #[test]
 fn multi_paxos_keeps_every_guarantee() {
     let total = storms_reach_every_path_and_break_nothing(Protocol::MultiPaxos);
-    assert!(total.get("MemberDrained") > 0 && total.get("MemberRetired") > 0);
+    assert!(total.get("MemberLeaving") > 0 && total.get("MemberRetired") > 0);
 }
 
 #[test]

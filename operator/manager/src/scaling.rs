@@ -67,7 +67,7 @@ pub(crate) fn shrink(cluster: &Cluster, record: &mut Record) -> Option<Action> {
         act(
             name,
             Step::Order(Order::Drain),
-            "MemberDrained",
+            "MemberLeaving",
             format!("{name} stops serving, to be retired"),
         )
     } else {

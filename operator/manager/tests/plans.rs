@@ -297,7 +297,7 @@ fn the_last_member_is_drained_and_retired_only_while_those_that_stay_are_healthy
 
     // One that is to go anyway holds nothing up.
     scene.0.seats[3].report = None;
-    assert_eq!(scene.step(), "MemberDrained m4");
+    assert_eq!(scene.step(), "MemberLeaving m4");
     scene.stop(4, Phase::Stopping);
     scene.0.seats[4].is_surplus = false;
     assert_eq!(scene.step(), "MemberRetired m0", "though the spec wants it back");
