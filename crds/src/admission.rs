@@ -112,7 +112,7 @@ impl Errors {
         }
         for (name, value) in fields.iter_mut() {
             let field = format!("{prefix}{name}");
-            match (properties.get(name), value) {
+            match (properties.get(name).or(schema.get("additionalProperties")), value) {
                 (None, _) => {
                     let known = properties.keys().cloned().collect::<Vec<_>>().join(", ");
                     self.add(&field, format!("is not a known field (expected one of {known})"));

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::hosting::BORROWED_FIELDS;
 use crate::{ClientApi, Kind, each_kind, rules};
 
 pub(crate) const SCHEMA_POINTER: &str = "/spec/versions/0/schema/openAPIV3Schema";
@@ -35,6 +36,11 @@ pub fn definition<K: Kind>() -> Value {
     let fields = spec["properties"].as_object().into_iter().flatten();
     spec["default"] =
         fields.filter_map(|(name, it)| Some((name, it.get("default")?.clone()))).collect();
+    for field in BORROWED_FIELDS {
+        let insides =
+            spec["properties"][field].as_object_mut().into_iter().flat_map(|it| it.values_mut());
+        insides.for_each(drop_descriptions);
+    }
     for (list, key) in K::keyed_lists() {
         spec["properties"][list]["x-kubernetes-list-type"] = "map".into();
         spec["properties"][list]["x-kubernetes-list-map-keys"] = json!([key]);
@@ -58,6 +64,13 @@ fn tidy(schema: &mut Value) {
         *description = description.replace('\n', " ");
     }
     schema.values_mut().for_each(tidy);
+}
+
+/// They would make up most of the definition.
+fn drop_descriptions(schema: &mut Value) {
+    let Some(schema) = schema.as_object_mut() else { return };
+    schema.remove("description");
+    schema.values_mut().for_each(drop_descriptions);
 }
 
 fn columns<K: Kind>() -> Value {

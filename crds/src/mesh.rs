@@ -113,6 +113,21 @@ impl Kind for FailureDetectorMesh {
                 "self.placement == 'EveryNode' || !self.hostNetwork",
                 "needs placement EveryNode",
             ),
+            across(
+                "spec.nodeSelector",
+                "self.placement == 'Replicas' || !has(self.nodeSelector)",
+                "cannot be set with placement EveryNode",
+            ),
+            across(
+                "spec.affinity",
+                "self.placement == 'Replicas' || !has(self.affinity)",
+                "cannot be set with placement EveryNode",
+            ),
+            across(
+                "spec.networkPolicy",
+                "!self.hostNetwork || !self.networkPolicy",
+                "has no effect with hostNetwork",
+            ),
             rules::at_least("spec.resources.limits.memory", "32Mi"),
         ];
         rules.extend(timing_rules());

@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::names::NAME_LENGTH_MAX;
+use crate::names::{
+    COMPONENT_LABEL, INSTANCE_LABEL, KIND_LABEL, MANAGED_BY_LABEL, NAME_LENGTH_MAX,
+};
 
 /// Leaves a quota of some tens of mebibytes, whether it is the memory limit or the volume.
 const SIZE_MIN: &str = "256Mi";
@@ -65,6 +67,14 @@ pub(crate) fn common() -> Vec<Rule> {
             "self.matches('^[!-~]+$')",
             "must be an image name, without spaces",
         ),
+        Rule::new(
+            "spec.podLabels",
+            format!(
+                "!{:?}.exists(key, key in self)",
+                [KIND_LABEL, INSTANCE_LABEL, COMPONENT_LABEL, MANAGED_BY_LABEL]
+            ),
+            "cannot set app.kubernetes.io/name, instance, component or managed-by",
+        ),
         request_within_limit("cpu"),
         request_within_limit("memory"),
         request_within_limit("ephemeral-storage"),
@@ -84,8 +94,13 @@ pub(crate) fn common() -> Vec<Rule> {
 /// For the fields of [`crate::StatefulSpec`].
 pub(crate) fn stateful() -> Vec<Rule> {
     let host = "([-a-z0-9.]|[$][(]POD_NAME[)])+";
-    let mut rules = vec![
-        at_least("spec.resources.limits.memory", SIZE_MIN),
+    let [user, old_user] = ["self", "oldSelf"].map(|spec| {
+let context = format!("{spec}.podSecurityContext");
+format!("(has({context}) && has({context}.runAsUser) ? {context}.runAsUser : -1)")
+});
+let mut rules = vec![
+Rule::new("spec.podSecurityContext.runAsUser", format!("{user} == {old_user}"), "cannot be changed, since it owns the files on the volumes").within("spec"),
+at_least("spec.resources.limits.memory", SIZE_MIN),
         each(
             "spec.advertisedURLs",
             &format!(r"^https?://({host}|\[{IPV6}\]):[0-9]{{1,5}}$"),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::Write;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use quorate_crds::Status;
 use quorate_e2e::bed::{
     ApiWrites, Bed, KindBed, NAME, OPERATOR_NAMESPACE, RELEASE, expect_event, has_condition,
@@ -78,6 +78,83 @@ async fn certificates_and_advertised_urls_follow_the_spec_without_a_restart() ->
         bed.apply(json!({})).await?;
         bed.kubectl("wait secret/kv-client-app --for delete --timeout 2m").await?;
         store.expect(&roll, &[]).await.map(drop)
+    };
+    KindBed::open().await?.run(scenario).await
+}
+
+/// Kind does not enforce a NetworkPolicy, so this checks whom it selects.
+#[tokio::test]
+async fn pod_settings_take_effect_and_are_undone() -> Result<()> {
+    let scenario = async |bed: &KindBed| {
+        let linux = json!([{"key": "kubernetes.io/os", "operator": "In", "values": ["linux"]}]);
+        let spec = json!({
+            "replicas": 1,
+            "nodeSelector": {"kubernetes.io/os": "linux"},
+            "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {
+                "nodeSelectorTerms": [{"matchExpressions": linux}],
+            }}},
+            "tolerations": [{"key": "dedicated", "operator": "Exists"}],
+            "priorityClassName": "system-cluster-critical",
+            "imagePullSecrets": [{"name": "registry"}],
+            "podSecurityContext": {"runAsUser": 1_000_680_000},
+            "podLabels": {"team": "data"},
+            "podAnnotations": {"note": "a: b"},
+            "service": {"type": "NodePort", "annotations": {"tier": "gold"}},
+            "networkPolicy": true,
+        });
+        let (store, _) = Store::found(bed, spec.clone()).await?;
+        let pod = bed.list("pods").await?.remove(0);
+        let places = [
+            ("/nodeSelector", "/spec/nodeSelector"),
+            ("/affinity/nodeAffinity", "/spec/affinity/nodeAffinity"),
+            ("/tolerations/0", "/spec/tolerations/0"),
+            ("/priorityClassName", "/spec/priorityClassName"),
+            ("/imagePullSecrets", "/spec/imagePullSecrets"),
+            ("/podSecurityContext/runAsUser", "/spec/securityContext/runAsUser"),
+            ("/podLabels/team", "/metadata/labels/team"),
+            ("/podAnnotations/note", "/metadata/annotations/note"),
+        ];
+        for (field, place) in places {
+            ensure!(pod.pointer(place) == spec.pointer(field), "{field} is not in {pod}");
+        }
+        ensure!(pod["spec"]["affinity"]["podAntiAffinity"].is_object(), "the default is gone");
+        let service = "get service kv -o jsonpath={.spec.type},{.metadata.annotations.tier}";
+        ensure!(bed.kubectl(service).await?.trim() == "NodePort,gold", "the Service is as before");
+
+        let rules = bed.list("networkpolicies").await?.remove(0)["spec"]["ingress"].take();
+        let pods_let_in = async |port: u16| {
+            let mut rules = rules.as_array().into_iter().flatten();
+            let from =
+                &rules.find(|it| it["ports"][0]["port"] == port).context("no rule")?["from"][0];
+            let labels = from["podSelector"]["matchLabels"].as_object().into_iter().flatten();
+            let labels: Vec<_> =
+                labels.map(|(key, it)| format!("{key}={}", it.as_str().unwrap_or(""))).collect();
+            let namespace =
+                &from["namespaceSelector"]["matchLabels"]["kubernetes.io/metadata.name"];
+            let namespace = namespace.as_str().unwrap_or(&bed.namespace);
+            bed.kubectl(&format!("get pods -o name -n {namespace} -l {}", labels.join(","))).await
+        };
+        ensure!(pods_let_in(2380).await?.trim() == "pod/kv-store-0", "peers: {rules}");
+        ensure!(pods_let_in(2382).await?.starts_with("pod/quorate-operator"), "admin: {rules}");
+
+        
+        bed.apply(json!({"replicas": 1, "podSecurityContext": spec["podSecurityContext"]})).await?;
+        until("the defaults", async || {
+            let pods = bed.list("pods").await?;
+            ensure!(
+                pods.iter().all(|it| it["spec"]["nodeSelector"].is_null()),
+                "the pod is as before"
+            );
+            ensure!(bed.list("networkpolicies").await?.is_empty(), "the policy remains");
+            ensure!(bed.kubectl(service).await?.trim() == "ClusterIP,", "the Service is as before");
+            store.ready().await.map(drop)
+        })
+        .await?;
+
+        bed.kubectl("scale paxosstore/kv --replicas 2").await?;
+        bed.kubectl("wait paxosstore/kv --for jsonpath={.status.healthy}=2/2 --timeout 2m").await?;
+        bed.kubectl("scale paxosstore/kv --current-replicas 2 --replicas 1").await?;
+        bed.kubectl("wait pvc/data-kv-store-1 --for delete --timeout 2m").await.map(drop)
     };
     KindBed::open().await?.run(scenario).await
 }

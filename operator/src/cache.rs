@@ -9,6 +9,7 @@ use futures::{Stream, StreamExt};
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::apps::v1::{DaemonSet, StatefulSet};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret, Service};
+use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::api::{DeleteParams, ObjectMeta, Preconditions};
 use kube::runtime::reflector::{self, ObjectRef, Store};
@@ -56,6 +57,7 @@ pub struct Caches {
     pub budgets: Cache<PodDisruptionBudget>,
     pub claims: Cache<PersistentVolumeClaim>,
     pub daemon_sets: Cache<DaemonSet>,
+    pub network_policies: Cache<NetworkPolicy>,
     pub pods: Cache<Pod>,
     pub secrets: Cache<Secret>,
     pub services: Cache<Service>,
@@ -71,6 +73,7 @@ impl Caches {
             budgets: Cache::of_managed(client, telemetry, &changes).await?,
             claims: Cache::of_managed(client, telemetry, &changes).await?,
             daemon_sets: Cache::of_managed(client, telemetry, &changes).await?,
+            network_policies: Cache::of_managed(client, telemetry, &changes).await?,
             pods: Cache::of_managed(client, telemetry, &changes).await?,
             secrets: Cache::of_managed(client, telemetry, &changes).await?,
             services: Cache::of_managed(client, telemetry, &changes).await?,

@@ -51,6 +51,10 @@ pub async fn a_bad_spec_is_refused_by_field(bed: &impl Bed) -> Result<()> {
         ("spec.storage.size", json!({"storage": {"size": "1Mi"}})),
         ("spec.storage.size", json!({"storage": {"size": "8GB"}})),
         ("spec.storage.whenDeleted", json!({"storage": {"whenDeleted": "Keep"}})),
+        ("spec.podLabels", json!({"podLabels": {"app.kubernetes.io/instance": "other"}})),
+        ("spec.nodeSelector", json!({"nodeSelector": {"disk": 7}})),
+        ("spec.tolerations", json!({"tolerations": [{"kye": "dedicated"}]})),
+        ("spec.service.type", json!({"service": {"type": "External"}})),
         ("spec.resources.requests.memory", json!({"resources": greedy})),
     ];
     expect_refusals(bed, STORE_KIND, specs).await?;

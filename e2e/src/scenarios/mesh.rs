@@ -105,6 +105,7 @@ pub async fn a_mesh_is_resized_retimed_and_rolled_with_no_suspicion(bed: &impl B
 pub async fn a_mesh_that_cannot_work_is_refused_by_field(bed: &impl Bed) -> Result<()> {
     let specs = [
         ("spec.replicas", json!({"replicas": 1001})),
+        ("spec.nodeSelector", json!({"placement": "EveryNode", "nodeSelector": {"a": "b"}})),
         ("spec.replicas", json!({"placement": "EveryNode", "replicas": 3})),
         ("spec.hostNetwork", json!({"hostNetwork": true})),
         ("spec.period", json!({"period": "often"})),

@@ -108,9 +108,23 @@ impl<K: Kind> Cluster<'_, K> {
             let budget = manifests.disruption_budget(&role);
             problems.extend(self.ensure(&caches.budgets, budget).await.err());
         }
+        problems.extend(self.ensure_network_policy().await.err());
         problems.extend(self.ensure_client_secrets(identity).await.err());
         problems.extend(self.ensure_admin_secret(identity).await.err());
         problems
+    }
+
+    async fn ensure_network_policy(&self) -> Result<(), Problem> {
+        let policies = &self.operator.caches.network_policies;
+        if self.resource.common().hosting.network_policy {
+            let policy = self.manifests().network_policy(self.operator.client.default_namespace());
+            self.ensure(policies, policy).await?;
+        } else if let Some(policy) =
+            policies.get(&self.namespace, &self.name).filter(|it| self.owns(&**it))
+        {
+            policies.delete(&policy, None).await?;
+        }
+        Ok(())
     }
 
     fn manifests(&self) -> Manifests<'_, K> {

@@ -1,4 +1,4 @@
-//! Services, and the names that they give.
+//! Services, the names that they give, and who may connect.
 
 use kube::ResourceExt;
 use quorate_admin::Exposure;
@@ -12,11 +12,39 @@ type Port = (&'static str, u16, &'static str);
 
 impl<K: Kind> Manifests<'_, K> {
     pub fn client_service(&self) -> Value {
+        let wanted = json!(self.resource.common().hosting.service);
+        let mut metadata =
+            self.metadata(&self.resource.name_any(), self.role_labels(K::CLIENT_ROLE));
+        metadata["annotations"] = wanted["annotations"].clone();
         json!({
-            "metadata": self.metadata(&self.resource.name_any(), self.role_labels(K::CLIENT_ROLE)),
+            "metadata": metadata,
             "spec": {
+                "type": wanted["type"],
                 "selector": self.role_labels(K::CLIENT_ROLE),
                 "ports": [service_port(("client", K::CLIENT_API.port(), "TCP"))],
+            },
+        })
+    }
+
+    /// The CLI needs no rule, since a port-forward starts inside the pod.
+    pub fn network_policy(&self, operator_namespace: &str) -> Value {
+        let [client, peer, probe, admin] =
+            self.ports().map(|(_, port, protocol)| json!({"port": port, "protocol": protocol}));
+        let members = json!({"matchLabels": self.labels()});
+        let operator = json!({
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": operator_namespace}},
+            "podSelector": {"matchLabels": {names::KIND_LABEL: names::OPERATOR}},
+        });
+        json!({
+            "metadata": self.metadata(&self.resource.name_any(), self.labels()),
+            "spec": {
+                "podSelector": members,
+                "policyTypes": ["Ingress"],
+                "ingress": [
+                    {"ports": [client, probe]},
+                    {"ports": [peer], "from": [{"podSelector": members}]},
+                    {"ports": [admin], "from": [operator]},
+                ],
             },
         })
     }

@@ -38,26 +38,23 @@ impl<K: Kind> Manifests<'_, K> {
                     "whenScaled": "Retain",
                 },
                 "selector": {"matchLabels": labels},
-                "template": {
-                    "metadata": {"labels": labels},
-                    "spec": self.pod(role, cluster_id, image),
-                },
+                "template": self.template(role, cluster_id, image),
                 "volumeClaimTemplates": claims,
             },
         })
     }
 
     pub fn daemon_set(&self, role: &Role, cluster_id: &str, image: &str) -> Value {
-        let (labels, pod) = (self.role_labels(role.name), self.pod(role, cluster_id, image));
-        let mut pod_labels = labels.clone();
-        let hash = blake3::hash(pod.to_string().as_bytes()).to_hex();
-        pod_labels.insert(TEMPLATE_LABEL.into(), hash[..16].into());
+        let (labels, mut template) =
+            (self.role_labels(role.name), self.template(role, cluster_id, image));
+        let hash = blake3::hash(template.to_string().as_bytes()).to_hex();
+        template["metadata"]["labels"][TEMPLATE_LABEL] = hash[..16].into();
         json!({
             "metadata": self.metadata(&self.set_name(role), labels.clone()),
             "spec": {
                 "updateStrategy": {"type": "OnDelete"},
                 "selector": {"matchLabels": labels},
-                "template": {"metadata": {"labels": pod_labels}, "spec": pod},
+                "template": template,
             },
         })
     }
@@ -95,6 +92,33 @@ impl<K: Kind> Manifests<'_, K> {
                 "resources": {"requests": {"storage": storage.size}},
             },
         }))
+    }
+
+    /// A setting that the spec leaves out leaves no trace here.
+    fn template(&self, role: &Role, cluster_id: &str, image: &str) -> Value {
+        let hosting = json!(self.resource.common().hosting);
+        let mut labels = self.resource.common().hosting.pod_labels.clone();
+        labels.extend(self.role_labels(role.name));
+        let mut template =
+            json!({"metadata": {"labels": labels}, "spec": self.pod(role, cluster_id, image)});
+        let places = [
+            ("podAnnotations", "metadata", "annotations"),
+            ("podSecurityContext", "spec", "securityContext"),
+            ("affinity", "spec", "affinity"),
+            ("imagePullSecrets", "spec", "imagePullSecrets"),
+            ("nodeSelector", "spec", "nodeSelector"),
+            ("priorityClassName", "spec", "priorityClassName"),
+            ("tolerations", "spec", "tolerations"),
+        ];
+        for (field, part, name) in places {
+            let Some(wanted) = hosting.get(field).cloned() else { continue };
+            match (&mut template[part][name], wanted) {
+                (Value::Object(defaults), Value::Object(fields)) => defaults.extend(fields),
+                (Value::Array(defaults), Value::Array(items)) => defaults.extend(items),
+                (place, wanted) => *place = wanted,
+            }
+        }
+        template
     }
 
     fn pod(&self, role: &Role, cluster_id: &str, image: &str) -> Value {
