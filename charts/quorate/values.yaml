@@ -39,7 +39,8 @@ monitoring:
     labels:
       grafana_dashboard: "1"
 
-# The rest is for the operator's own pod.
+# The rest is for the operator's own pods. One of them works, and the others stand by.
+replicas: 2
 logLevel: info
 resources:
   requests: {cpu: 10m, memory: 64Mi}

@@ -95,12 +95,17 @@ pub(crate) fn common() -> Vec<Rule> {
 pub(crate) fn stateful() -> Vec<Rule> {
     let host = "([-a-z0-9.]|[$][(]POD_NAME[)])+";
     let [user, old_user] = ["self", "oldSelf"].map(|spec| {
-let context = format!("{spec}.podSecurityContext");
-format!("(has({context}) && has({context}.runAsUser) ? {context}.runAsUser : -1)")
-});
-let mut rules = vec![
-Rule::new("spec.podSecurityContext.runAsUser", format!("{user} == {old_user}"), "cannot be changed, since it owns the files on the volumes").within("spec"),
-at_least("spec.resources.limits.memory", SIZE_MIN),
+        let context = format!("{spec}.podSecurityContext");
+        format!("(has({context}) && has({context}.runAsUser) ? {context}.runAsUser : -1)")
+    });
+    let mut rules = vec![
+        Rule::new(
+            "spec.podSecurityContext.runAsUser",
+            format!("{user} == {old_user}"),
+            "cannot be changed, since it owns the files on the volumes",
+        )
+        .within("spec"),
+        at_least("spec.resources.limits.memory", SIZE_MIN),
         each(
             "spec.advertisedURLs",
             &format!(r"^https?://({host}|\[{IPV6}\]):[0-9]{{1,5}}$"),

@@ -130,7 +130,7 @@ fn immutable_fields_cannot_be_changed_added_or_removed() {
     let plain = store(json!({}));
     let cases = [
         (json!({"protocol": "RingBroadcast"}), "spec.protocol"),
-(json!({"podSecurityContext": {"runAsUser": 7}}), "spec.podSecurityContext.runAsUser"),
+        (json!({"podSecurityContext": {"runAsUser": 7}}), "spec.podSecurityContext.runAsUser"),
         (json!({"storage": {"size": "9Gi"}}), "spec.storage.size"),
         (json!({"storage": {"storageClassName": "fast"}}), "spec.storage.storageClassName"),
     ];

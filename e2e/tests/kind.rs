@@ -14,10 +14,10 @@ use quorate_e2e::etcd::Etcdctl;
 use quorate_e2e::mesh::{KIND, Mesh};
 use quorate_e2e::mishap::Mishap;
 use quorate_e2e::nodes::Node;
-use quorate_e2e::store::Store;
+use quorate_e2e::store::{Fate, Store};
 use quorate_e2e::tools::{quorate, repository, tool};
 use quorate_e2e::wait::until;
-use quorate_harness::faults::output_of;
+use quorate_harness::faults::{Faults, Signal, output_of};
 use quorate_harness::workload::Mix;
 use serde_json::json;
 
@@ -137,7 +137,6 @@ async fn pod_settings_take_effect_and_are_undone() -> Result<()> {
         ensure!(pods_let_in(2380).await?.trim() == "pod/kv-store-0", "peers: {rules}");
         ensure!(pods_let_in(2382).await?.starts_with("pod/quorate-operator"), "admin: {rules}");
 
-        
         bed.apply(json!({"replicas": 1, "podSecurityContext": spec["podSecurityContext"]})).await?;
         until("the defaults", async || {
             let pods = bed.list("pods").await?;
@@ -232,6 +231,34 @@ async fn a_mesh_on_every_node_finds_a_one_way_cut_on_either_network() -> Result<
         KindBed::open().await?.run(scenario).await?;
     }
     Ok(())
+}
+
+#[tokio::test]
+async fn a_standby_operator_takes_over_from_a_frozen_one_which_then_gives_way() -> Result<()> {
+    let scenario = async |bed: &KindBed| {
+        let holder = format!(
+            "get lease quorate-operator -n {OPERATOR_NAMESPACE} -o jsonpath={{.spec.holderIdentity}}"
+        );
+        let (store, roll) = Store::found(bed, json!({"replicas": 1})).await?;
+        let (operator, first) = (bed.operator_faults().await?, bed.kubectl(&holder).await?);
+        let frozen = operator.process(&first).await?;
+        operator.signal(&[&first], Signal::SIGSTOP).await?;
+        let taken_over = async {
+            bed.apply(json!({"replicas": 1, "faultInjection": true})).await?;
+            store.expect(&roll, &roll.all(Fate::Restarted)).await
+        }
+        .await;
+        operator.signal(&[&first], Signal::SIGCONT).await?;
+        taken_over?;
+        until("the old leader to end", async || {
+            ensure!(operator.process(&first).await? != frozen, "its container is the same");
+            Ok(())
+        })
+        .await?;
+        ensure!(bed.kubectl(&holder).await? != first, "it has the lease again");
+        Ok(())
+    };
+    KindBed::open_alone().await?.run(scenario).await
 }
 
 async fn helm(words: &str) -> Result<String> {

@@ -6,6 +6,7 @@
 mod cache;
 mod cluster;
 mod controller;
+mod election;
 mod events;
 mod manifests;
 mod nodes;
@@ -25,6 +26,7 @@ use tracing::info;
 use tracing_subscriber::EnvFilter;
 
 use cache::Caches;
+use election::Election;
 use events::Events;
 use nodes::Nodes;
 use telemetry::Telemetry;
@@ -42,6 +44,9 @@ struct Options {
     /// The group that owns members' volumes. Leave it out where the platform assigns one.
     #[arg(long)]
     fs_group: Option<u32>,
+    /// Its name in the election among the operator's pods.
+    #[arg(long, env = "POD_NAME", default_value = "operator")]
+    pod_name: String,
     /// Serves /livez, /readyz and /metrics.
     #[arg(long, default_value_t = 8081)]
     probe_port: u16,
@@ -66,16 +71,28 @@ async fn main() -> Result<()> {
 
     let telemetry = Arc::new(Telemetry::new()?);
     let mut terminated = signal(SignalKind::terminate())?;
+    let client = Client::try_default().await.context("finding the Kubernetes API server")?;
+    let (election, probe_port) =
+        (Election::new(&client, options.pod_name.clone()), options.probe_port);
+    let lead = async {
+        let won = election.win(|| telemetry.set_ready()).await;
+        tokio::select! {
+            Err(lost) = election.keep(won) => Err(lost),
+            ran = run(options, client, telemetry.clone()) => ran,
+        }
+    };
     // Every step is safe to repeat, so there is nothing to finish before leaving.
     tokio::select! {
-        served = telemetry.clone().serve(options.probe_port) => served,
-        ran = run(options, telemetry) => ran,
-        _ = terminated.recv() => Ok(()),
+        served = telemetry.clone().serve(probe_port) => served,
+        ran = lead => ran,
+        _ = terminated.recv() => {
+            election.resign().await;
+            Ok(())
+        }
     }
 }
 
-async fn run(options: Options, telemetry: Arc<Telemetry>) -> Result<()> {
-    let client = Client::try_default().await.context("finding the Kubernetes API server")?;
+async fn run(options: Options, client: Client, telemetry: Arc<Telemetry>) -> Result<()> {
     let caches = Caches::start(&client, &telemetry).await?;
     let events = Events::new(client.clone(), &telemetry);
     let nodes = Nodes::watch(&client).await?;

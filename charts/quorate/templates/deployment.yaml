@@ -5,10 +5,8 @@ metadata:
   {{- include "quorate.metadata" . | nindent 2 }}
   namespace: {{ .Release.Namespace | quote }}
 spec:
-  # There is no leader election, so two must not run at once. Clients never need the operator.
-  replicas: 1
-  strategy:
-    type: Recreate
+  # One works, and the others stand by.
+  replicas: {{ int .Values.replicas }}
   selector:
     matchLabels:
       {{- include "quorate.labels" . | nindent 6 }}
@@ -29,6 +27,15 @@ spec:
       {{- toYaml (dict $field .) | nindent 6 }}
       {{- end }}
       {{- end }}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    {{- include "quorate.labels" . | nindent 20 }}
       securityContext:
         runAsNonRoot: true
         seccompProfile:
@@ -44,6 +51,8 @@ spec:
             - --fs-group={{ int64 . }}
             {{- end }}
           env:
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: RUST_LOG
               value: {{ .Values.logLevel | quote }}
           ports:

@@ -62,3 +62,27 @@ subjects:
   - kind: ServiceAccount
     name: quorate-operator
     namespace: {{ .Release.Namespace | quote }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "quorate.metadata" . | nindent 2 }}
+  namespace: {{ .Release.Namespace | quote }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "quorate.metadata" . | nindent 2 }}
+  namespace: {{ .Release.Namespace | quote }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: quorate-operator
+subjects:
+  - kind: ServiceAccount
+    name: quorate-operator
+    namespace: {{ .Release.Namespace | quote }}

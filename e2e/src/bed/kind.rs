@@ -66,6 +66,13 @@ impl KindBed {
             .map(drop)
     }
 
+    pub async fn operator_faults(&self) -> Result<KindFaults> {
+        ensure!(self.permit.num_permits() > 1, "other beds are using the operator");
+        let location =
+            Location { namespace: Some(OPERATOR_NAMESPACE.into()), ..Location::default() };
+        Ok(KindFaults(location.client().await?))
+    }
+
     /// `words` are split at spaces.
     pub async fn kubectl(&self, words: &str) -> Result<String> {
         Ok(output_of(self.kubectl_command()?.args(words.split_whitespace())).await?)
@@ -131,10 +138,7 @@ impl Bed for KindBed {
     }
 
     async fn crash_manager(&self) -> Result<()> {
-        ensure!(self.permit.num_permits() > 1, "other beds are using the operator");
-        let location =
-            Location { namespace: Some(OPERATOR_NAMESPACE.into()), ..Location::default() };
-        let operator = KindFaults(location.client().await?);
+        let operator = self.operator_faults().await?;
         let pods = self.operator_pods().await?;
         let pods: Vec<_> = pods.iter().map(String::as_str).collect();
         let first = pods.first().context("the operator has no pod")?;
@@ -216,7 +220,8 @@ impl<'a> ApiWrites<'a> {
             "subjects": [{"kind": "Group", "group": {"name": group}}],
             "resourceRules": [{
                 "verbs": ["create", "update", "patch", "delete", "deletecollection"],
-                "apiGroups": ["*"],
+                // All that it may write to, but for the lease that it renews.
+                "apiGroups": ["", "apps", "policy", "networking.k8s.io", "events.k8s.io", names::GROUP],
                 "resources": ["*"],
                 "namespaces": ["*"],
                 "clusterScope": true,
