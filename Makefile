@@ -23,6 +23,9 @@ export PATH := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/quorate/bin:$(PATH)
 override export KUBECONFIG := $(CURDIR)/target/kind/kubeconfig
 unexport HELM_KUBECONTEXT HELM_KUBEAPISERVER QUORATE_KUBECONFIG
 
+BENCH := cargo build $(CARGO_FLAGS) --bin quorate-bench \
+  --config profile.release.package.quorate-e2e.opt-level=3 \
+  --config profile.release.package.quorate-e2e.debug-assertions=false && $(BINARIES)/quorate-bench
 SCRIPTS = $(shell grep -rlE '^#!.*\b(ba)?sh$$' .ci deploy e2e)
 PYTEST := e2e/suites/python.sh -B -m pytest -q -p no:cacheprovider
 
@@ -59,10 +62,10 @@ image: build ## Build the image localhost/quorate:dev
 
 # The comparisons come first, since even an idle cluster takes CPU.
 bench: tools build ## Measure against etcd and Serf, and time start-up and repairs on kind
-	$(BINARIES)/quorate-bench --rounds $(ROUNDS) throughput features failover stability memory \
+	$(BENCH) --rounds $(ROUNDS) throughput features failover stability memory \
 	  bft reservations ring mesh
 	$(MAKE) deploy
-	$(BINARIES)/quorate-bench --rounds $(ROUNDS) kind dead-node
+	$(BENCH) --rounds $(ROUNDS) kind dead-node
 
 soak: deploy ## Run long fault tests on kind and in the simulator
 	cargo test $(CARGO_FLAGS) --test soak

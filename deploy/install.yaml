@@ -72,6 +72,7 @@ spec:
               clientSecurity: MutualTLS
               faultInjection: false
               historyRetention: 1h
+              networkPolicy: false
               paused: false
               protocol: MultiPaxos
               replicas: 3
@@ -94,6 +95,393 @@ spec:
                 x-kubernetes-validations:
                 - message: spec.advertisedURLs must each have only a scheme, a lower-case host and a port, such as https://kv.example.com:2379
                   rule: self.all(item, item.matches(r'^https?://(([-a-z0-9.]|[$][(]POD_NAME[)])+|\[[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*\]):[0-9]{1,5}$'))
+              affinity:
+                description: As in a pod. A podAntiAffinity replaces the one that spreads the members over nodes.
+                properties:
+                  nodeAffinity:
+                    properties:
+                      preferredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            preference:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchFields:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                              type: object
+                            weight:
+                              format: int32
+                              type: integer
+                          required:
+                          - preference
+                          - weight
+                          type: object
+                        type: array
+                      requiredDuringSchedulingIgnoredDuringExecution:
+                        properties:
+                          nodeSelectorTerms:
+                            items:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchFields:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                              type: object
+                            type: array
+                        required:
+                        - nodeSelectorTerms
+                        type: object
+                    type: object
+                  podAffinity:
+                    properties:
+                      preferredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            podAffinityTerm:
+                              properties:
+                                labelSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            weight:
+                              format: int32
+                              type: integer
+                          required:
+                          - podAffinityTerm
+                          - weight
+                          type: object
+                        type: array
+                      requiredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            labelSelector:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                              type: object
+                            matchLabelKeys:
+                              items:
+                                type: string
+                              type: array
+                            mismatchLabelKeys:
+                              items:
+                                type: string
+                              type: array
+                            namespaceSelector:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                              type: object
+                            namespaces:
+                              items:
+                                type: string
+                              type: array
+                            topologyKey:
+                              type: string
+                          required:
+                          - topologyKey
+                          type: object
+                        type: array
+                    type: object
+                  podAntiAffinity:
+                    properties:
+                      preferredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            podAffinityTerm:
+                              properties:
+                                labelSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            weight:
+                              format: int32
+                              type: integer
+                          required:
+                          - podAffinityTerm
+                          - weight
+                          type: object
+                        type: array
+                      requiredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            labelSelector:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                              type: object
+                            matchLabelKeys:
+                              items:
+                                type: string
+                              type: array
+                            mismatchLabelKeys:
+                              items:
+                                type: string
+                              type: array
+                            namespaceSelector:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                              type: object
+                            namespaces:
+                              items:
+                                type: string
+                              type: array
+                            topologyKey:
+                              type: string
+                          required:
+                          - topologyKey
+                          type: object
+                        type: array
+                    type: object
+                type: object
               clientCertificates:
                 description: Users that each get a client certificate in their own name, in the Secret NAME-client-USER.
                 items:
@@ -141,10 +529,123 @@ spec:
                 x-kubernetes-validations:
                 - message: spec.image must be an image name, without spaces
                   rule: self.matches('^[!-~]+$')
+              imagePullSecrets:
+                description: As in a pod.
+                items:
+                  properties:
+                    name:
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              networkPolicy:
+                default: false
+                description: Makes a NetworkPolicy that opens the peer port to the members alone, the admin port to the operator alone, and the client and probe ports to everybody.
+                type: boolean
+              nodeSelector:
+                additionalProperties:
+                  type: string
+                description: As in a pod.
+                type: object
               paused:
                 default: false
                 description: While true, the operator watches and reports, but repairs and restarts nothing.
                 type: boolean
+              podAnnotations:
+                additionalProperties:
+                  type: string
+                description: For the members' pods.
+                type: object
+              podLabels:
+                additionalProperties:
+                  type: string
+                description: For the members' pods, beside the operator's own.
+                type: object
+                x-kubernetes-validations:
+                - message: spec.podLabels cannot set app.kubernetes.io/name, instance, component or managed-by
+                  rule: '!["app.kubernetes.io/name", "app.kubernetes.io/instance", "app.kubernetes.io/component", "app.kubernetes.io/managed-by"].exists(key, key in self)'
+              podSecurityContext:
+                description: A pod's securityContext. Each field that is set replaces the default for that field.
+                properties:
+                  appArmorProfile:
+                    properties:
+                      localhostProfile:
+                        type: string
+                      type:
+                        type: string
+                    required:
+                    - type
+                    type: object
+                  fsGroup:
+                    format: int64
+                    type: integer
+                  fsGroupChangePolicy:
+                    type: string
+                  runAsGroup:
+                    format: int64
+                    type: integer
+                  runAsNonRoot:
+                    type: boolean
+                  runAsUser:
+                    format: int64
+                    type: integer
+                  seLinuxChangePolicy:
+                    type: string
+                  seLinuxOptions:
+                    properties:
+                      level:
+                        type: string
+                      role:
+                        type: string
+                      type:
+                        type: string
+                      user:
+                        type: string
+                    type: object
+                  seccompProfile:
+                    properties:
+                      localhostProfile:
+                        type: string
+                      type:
+                        type: string
+                    required:
+                    - type
+                    type: object
+                  supplementalGroups:
+                    items:
+                      format: int64
+                      type: integer
+                    type: array
+                  supplementalGroupsPolicy:
+                    type: string
+                  sysctls:
+                    items:
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                      required:
+                      - name
+                      - value
+                      type: object
+                    type: array
+                  windowsOptions:
+                    properties:
+                      gmsaCredentialSpec:
+                        type: string
+                      gmsaCredentialSpecName:
+                        type: string
+                      hostProcess:
+                        type: boolean
+                      runAsUserName:
+                        type: string
+                    type: object
+                type: object
+              priorityClassName:
+                description: As in a pod.
+                type: string
               protocol:
                 default: MultiPaxos
                 description: How the members agree on the order of writes. Immutable.
@@ -220,6 +721,23 @@ spec:
                   rule: '!has(self.requests.memory) || !has(self.limits.memory) || !(self.requests.memory == string(self.requests.memory) ? quantity(self.requests.memory) : quantity(''0'').add(int(self.requests.memory))).isGreaterThan((self.limits.memory == string(self.limits.memory) ? quantity(self.limits.memory) : quantity(''0'').add(int(self.limits.memory))))'
                 - message: spec.resources.requests.ephemeral-storage must not be more than spec.resources.limits.ephemeral-storage
                   rule: '!has(self.requests.ephemeral__dash__storage) || !has(self.limits.ephemeral__dash__storage) || !(self.requests.ephemeral__dash__storage == string(self.requests.ephemeral__dash__storage) ? quantity(self.requests.ephemeral__dash__storage) : quantity(''0'').add(int(self.requests.ephemeral__dash__storage))).isGreaterThan((self.limits.ephemeral__dash__storage == string(self.limits.ephemeral__dash__storage) ? quantity(self.limits.ephemeral__dash__storage) : quantity(''0'').add(int(self.limits.ephemeral__dash__storage))))'
+              service:
+                description: The clients' Service.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Such as those that configure a load balancer.
+                    type: object
+                  type:
+                    default: ClusterIP
+                    description: ClusterIP, NodePort or LoadBalancer.
+                    enum:
+                    - ClusterIP
+                    - NodePort
+                    - LoadBalancer
+                    type: string
+                type: object
               storage:
                 default:
                   size: 8Gi
@@ -263,7 +781,27 @@ spec:
                 x-kubernetes-validations:
                 - message: spec.tokenRetention must be a positive duration such as 5m
                   rule: self.matches('^([0-9]{1,9}[smhd])+$') && self.matches('[1-9]')
+              tolerations:
+                description: As in a pod.
+                items:
+                  properties:
+                    effect:
+                      type: string
+                    key:
+                      type: string
+                    operator:
+                      type: string
+                    tolerationSeconds:
+                      format: int64
+                      type: integer
+                    value:
+                      type: string
+                  type: object
+                type: array
             type: object
+            x-kubernetes-validations:
+            - message: spec.podSecurityContext.runAsUser cannot be changed, since it owns the files on the volumes
+              rule: '(has(self.podSecurityContext) && has(self.podSecurityContext.runAsUser) ? self.podSecurityContext.runAsUser : -1) == (has(oldSelf.podSecurityContext) && has(oldSelf.podSecurityContext.runAsUser) ? oldSelf.podSecurityContext.runAsUser : -1)'
           status:
             description: What the operator last saw.
             properties:
@@ -500,6 +1038,7 @@ spec:
               faultInjection: false
               gateways: 2
               historyRetention: 1h
+              networkPolicy: false
               paused: false
               replicas: 4
               resources:
@@ -521,6 +1060,393 @@ spec:
                 x-kubernetes-validations:
                 - message: spec.advertisedURLs must each have only a scheme, a lower-case host and a port, such as https://kv.example.com:2379
                   rule: self.all(item, item.matches(r'^https?://(([-a-z0-9.]|[$][(]POD_NAME[)])+|\[[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*\]):[0-9]{1,5}$'))
+              affinity:
+                description: As in a pod. A podAntiAffinity replaces the one that spreads the members over nodes.
+                properties:
+                  nodeAffinity:
+                    properties:
+                      preferredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            preference:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchFields:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                              type: object
+                            weight:
+                              format: int32
+                              type: integer
+                          required:
+                          - preference
+                          - weight
+                          type: object
+                        type: array
+                      requiredDuringSchedulingIgnoredDuringExecution:
+                        properties:
+                          nodeSelectorTerms:
+                            items:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchFields:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                              type: object
+                            type: array
+                        required:
+                        - nodeSelectorTerms
+                        type: object
+                    type: object
+                  podAffinity:
+                    properties:
+                      preferredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            podAffinityTerm:
+                              properties:
+                                labelSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            weight:
+                              format: int32
+                              type: integer
+                          required:
+                          - podAffinityTerm
+                          - weight
+                          type: object
+                        type: array
+                      requiredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            labelSelector:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                              type: object
+                            matchLabelKeys:
+                              items:
+                                type: string
+                              type: array
+                            mismatchLabelKeys:
+                              items:
+                                type: string
+                              type: array
+                            namespaceSelector:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                              type: object
+                            namespaces:
+                              items:
+                                type: string
+                              type: array
+                            topologyKey:
+                              type: string
+                          required:
+                          - topologyKey
+                          type: object
+                        type: array
+                    type: object
+                  podAntiAffinity:
+                    properties:
+                      preferredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            podAffinityTerm:
+                              properties:
+                                labelSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            weight:
+                              format: int32
+                              type: integer
+                          required:
+                          - podAffinityTerm
+                          - weight
+                          type: object
+                        type: array
+                      requiredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            labelSelector:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                              type: object
+                            matchLabelKeys:
+                              items:
+                                type: string
+                              type: array
+                            mismatchLabelKeys:
+                              items:
+                                type: string
+                              type: array
+                            namespaceSelector:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                              type: object
+                            namespaces:
+                              items:
+                                type: string
+                              type: array
+                            topologyKey:
+                              type: string
+                          required:
+                          - topologyKey
+                          type: object
+                        type: array
+                    type: object
+                type: object
               clientCertificates:
                 description: Users that each get a client certificate in their own name, in the Secret NAME-client-USER.
                 items:
@@ -576,10 +1502,123 @@ spec:
                 x-kubernetes-validations:
                 - message: spec.image must be an image name, without spaces
                   rule: self.matches('^[!-~]+$')
+              imagePullSecrets:
+                description: As in a pod.
+                items:
+                  properties:
+                    name:
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              networkPolicy:
+                default: false
+                description: Makes a NetworkPolicy that opens the peer port to the members alone, the admin port to the operator alone, and the client and probe ports to everybody.
+                type: boolean
+              nodeSelector:
+                additionalProperties:
+                  type: string
+                description: As in a pod.
+                type: object
               paused:
                 default: false
                 description: While true, the operator watches and reports, but repairs and restarts nothing.
                 type: boolean
+              podAnnotations:
+                additionalProperties:
+                  type: string
+                description: For the members' pods.
+                type: object
+              podLabels:
+                additionalProperties:
+                  type: string
+                description: For the members' pods, beside the operator's own.
+                type: object
+                x-kubernetes-validations:
+                - message: spec.podLabels cannot set app.kubernetes.io/name, instance, component or managed-by
+                  rule: '!["app.kubernetes.io/name", "app.kubernetes.io/instance", "app.kubernetes.io/component", "app.kubernetes.io/managed-by"].exists(key, key in self)'
+              podSecurityContext:
+                description: A pod's securityContext. Each field that is set replaces the default for that field.
+                properties:
+                  appArmorProfile:
+                    properties:
+                      localhostProfile:
+                        type: string
+                      type:
+                        type: string
+                    required:
+                    - type
+                    type: object
+                  fsGroup:
+                    format: int64
+                    type: integer
+                  fsGroupChangePolicy:
+                    type: string
+                  runAsGroup:
+                    format: int64
+                    type: integer
+                  runAsNonRoot:
+                    type: boolean
+                  runAsUser:
+                    format: int64
+                    type: integer
+                  seLinuxChangePolicy:
+                    type: string
+                  seLinuxOptions:
+                    properties:
+                      level:
+                        type: string
+                      role:
+                        type: string
+                      type:
+                        type: string
+                      user:
+                        type: string
+                    type: object
+                  seccompProfile:
+                    properties:
+                      localhostProfile:
+                        type: string
+                      type:
+                        type: string
+                    required:
+                    - type
+                    type: object
+                  supplementalGroups:
+                    items:
+                      format: int64
+                      type: integer
+                    type: array
+                  supplementalGroupsPolicy:
+                    type: string
+                  sysctls:
+                    items:
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                      required:
+                      - name
+                      - value
+                      type: object
+                    type: array
+                  windowsOptions:
+                    properties:
+                      gmsaCredentialSpec:
+                        type: string
+                      gmsaCredentialSpecName:
+                        type: string
+                      hostProcess:
+                        type: boolean
+                      runAsUserName:
+                        type: string
+                    type: object
+                type: object
+              priorityClassName:
+                description: As in a pod.
+                type: string
               replicas:
                 default: 4
                 description: 'The members that order and execute requests: 4, 7 or 10, of which 1, 2 or 3 may crash or lie. Immutable.'
@@ -647,6 +1686,23 @@ spec:
                   rule: '!has(self.requests.memory) || !has(self.limits.memory) || !(self.requests.memory == string(self.requests.memory) ? quantity(self.requests.memory) : quantity(''0'').add(int(self.requests.memory))).isGreaterThan((self.limits.memory == string(self.limits.memory) ? quantity(self.limits.memory) : quantity(''0'').add(int(self.limits.memory))))'
                 - message: spec.resources.requests.ephemeral-storage must not be more than spec.resources.limits.ephemeral-storage
                   rule: '!has(self.requests.ephemeral__dash__storage) || !has(self.limits.ephemeral__dash__storage) || !(self.requests.ephemeral__dash__storage == string(self.requests.ephemeral__dash__storage) ? quantity(self.requests.ephemeral__dash__storage) : quantity(''0'').add(int(self.requests.ephemeral__dash__storage))).isGreaterThan((self.limits.ephemeral__dash__storage == string(self.limits.ephemeral__dash__storage) ? quantity(self.limits.ephemeral__dash__storage) : quantity(''0'').add(int(self.limits.ephemeral__dash__storage))))'
+              service:
+                description: The clients' Service.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Such as those that configure a load balancer.
+                    type: object
+                  type:
+                    default: ClusterIP
+                    description: ClusterIP, NodePort or LoadBalancer.
+                    enum:
+                    - ClusterIP
+                    - NodePort
+                    - LoadBalancer
+                    type: string
+                type: object
               storage:
                 default:
                   size: 8Gi
@@ -690,7 +1746,27 @@ spec:
                 x-kubernetes-validations:
                 - message: spec.tokenRetention must be a positive duration such as 5m
                   rule: self.matches('^([0-9]{1,9}[smhd])+$') && self.matches('[1-9]')
+              tolerations:
+                description: As in a pod.
+                items:
+                  properties:
+                    effect:
+                      type: string
+                    key:
+                      type: string
+                    operator:
+                      type: string
+                    tolerationSeconds:
+                      format: int64
+                      type: integer
+                    value:
+                      type: string
+                  type: object
+                type: array
             type: object
+            x-kubernetes-validations:
+            - message: spec.podSecurityContext.runAsUser cannot be changed, since it owns the files on the volumes
+              rule: '(has(self.podSecurityContext) && has(self.podSecurityContext.runAsUser) ? self.podSecurityContext.runAsUser : -1) == (has(oldSelf.podSecurityContext) && has(oldSelf.podSecurityContext.runAsUser) ? oldSelf.podSecurityContext.runAsUser : -1)'
           status:
             description: What the operator last saw.
             properties:
@@ -929,6 +2005,7 @@ spec:
               faultInjection: false
               fleet: []
               frontends: 2
+              networkPolicy: false
               offices:
               - MTL
               - WPG
@@ -955,6 +2032,393 @@ spec:
                 x-kubernetes-validations:
                 - message: spec.advertisedURLs must each have only a scheme, a lower-case host and a port, such as https://kv.example.com:2379
                   rule: self.all(item, item.matches(r'^https?://(([-a-z0-9.]|[$][(]POD_NAME[)])+|\[[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*\]):[0-9]{1,5}$'))
+              affinity:
+                description: As in a pod. A podAntiAffinity replaces the one that spreads the members over nodes.
+                properties:
+                  nodeAffinity:
+                    properties:
+                      preferredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            preference:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchFields:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                              type: object
+                            weight:
+                              format: int32
+                              type: integer
+                          required:
+                          - preference
+                          - weight
+                          type: object
+                        type: array
+                      requiredDuringSchedulingIgnoredDuringExecution:
+                        properties:
+                          nodeSelectorTerms:
+                            items:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchFields:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                              type: object
+                            type: array
+                        required:
+                        - nodeSelectorTerms
+                        type: object
+                    type: object
+                  podAffinity:
+                    properties:
+                      preferredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            podAffinityTerm:
+                              properties:
+                                labelSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            weight:
+                              format: int32
+                              type: integer
+                          required:
+                          - podAffinityTerm
+                          - weight
+                          type: object
+                        type: array
+                      requiredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            labelSelector:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                              type: object
+                            matchLabelKeys:
+                              items:
+                                type: string
+                              type: array
+                            mismatchLabelKeys:
+                              items:
+                                type: string
+                              type: array
+                            namespaceSelector:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                              type: object
+                            namespaces:
+                              items:
+                                type: string
+                              type: array
+                            topologyKey:
+                              type: string
+                          required:
+                          - topologyKey
+                          type: object
+                        type: array
+                    type: object
+                  podAntiAffinity:
+                    properties:
+                      preferredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            podAffinityTerm:
+                              properties:
+                                labelSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            weight:
+                              format: int32
+                              type: integer
+                          required:
+                          - podAffinityTerm
+                          - weight
+                          type: object
+                        type: array
+                      requiredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            labelSelector:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                              type: object
+                            matchLabelKeys:
+                              items:
+                                type: string
+                              type: array
+                            mismatchLabelKeys:
+                              items:
+                                type: string
+                              type: array
+                            namespaceSelector:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                              type: object
+                            namespaces:
+                              items:
+                                type: string
+                              type: array
+                            topologyKey:
+                              type: string
+                          required:
+                          - topologyKey
+                          type: object
+                        type: array
+                    type: object
+                type: object
               budget:
                 default: 1000.0
                 description: What a customer starts with, in dollars. A change does not affect those who have paid for anything.
@@ -1062,6 +2526,25 @@ spec:
                 x-kubernetes-validations:
                 - message: spec.image must be an image name, without spaces
                   rule: self.matches('^[!-~]+$')
+              imagePullSecrets:
+                description: As in a pod.
+                items:
+                  properties:
+                    name:
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              networkPolicy:
+                default: false
+                description: Makes a NetworkPolicy that opens the peer port to the members alone, the admin port to the operator alone, and the client and probe ports to everybody.
+                type: boolean
+              nodeSelector:
+                additionalProperties:
+                  type: string
+                description: As in a pod.
+                type: object
               offices:
                 default:
                 - MTL
@@ -1082,12 +2565,106 @@ spec:
                 default: false
                 description: While true, the operator watches and reports, but repairs and restarts nothing.
                 type: boolean
+              podAnnotations:
+                additionalProperties:
+                  type: string
+                description: For the members' pods.
+                type: object
+              podLabels:
+                additionalProperties:
+                  type: string
+                description: For the members' pods, beside the operator's own.
+                type: object
+                x-kubernetes-validations:
+                - message: spec.podLabels cannot set app.kubernetes.io/name, instance, component or managed-by
+                  rule: '!["app.kubernetes.io/name", "app.kubernetes.io/instance", "app.kubernetes.io/component", "app.kubernetes.io/managed-by"].exists(key, key in self)'
+              podSecurityContext:
+                description: A pod's securityContext. Each field that is set replaces the default for that field.
+                properties:
+                  appArmorProfile:
+                    properties:
+                      localhostProfile:
+                        type: string
+                      type:
+                        type: string
+                    required:
+                    - type
+                    type: object
+                  fsGroup:
+                    format: int64
+                    type: integer
+                  fsGroupChangePolicy:
+                    type: string
+                  runAsGroup:
+                    format: int64
+                    type: integer
+                  runAsNonRoot:
+                    type: boolean
+                  runAsUser:
+                    format: int64
+                    type: integer
+                  seLinuxChangePolicy:
+                    type: string
+                  seLinuxOptions:
+                    properties:
+                      level:
+                        type: string
+                      role:
+                        type: string
+                      type:
+                        type: string
+                      user:
+                        type: string
+                    type: object
+                  seccompProfile:
+                    properties:
+                      localhostProfile:
+                        type: string
+                      type:
+                        type: string
+                    required:
+                    - type
+                    type: object
+                  supplementalGroups:
+                    items:
+                      format: int64
+                      type: integer
+                    type: array
+                  supplementalGroupsPolicy:
+                    type: string
+                  sysctls:
+                    items:
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                      required:
+                      - name
+                      - value
+                      type: object
+                    type: array
+                  windowsOptions:
+                    properties:
+                      gmsaCredentialSpec:
+                        type: string
+                      gmsaCredentialSpecName:
+                        type: string
+                      hostProcess:
+                        type: boolean
+                      runAsUserName:
+                        type: string
+                    type: object
+                type: object
               pricing:
                 default: Flat
                 description: 'Flat: a vehicle''s price is for a whole reservation. PerDay: it is for each day of it. A booking keeps the pricing that it was made under.'
                 enum:
                 - Flat
                 - PerDay
+                type: string
+              priorityClassName:
+                description: As in a pod.
                 type: string
               replicas:
                 default: 4
@@ -1162,6 +2739,23 @@ spec:
                 x-kubernetes-validations:
                 - message: spec.sequencers must be from 1 to 7
                   rule: self >= 1 && self <= 7
+              service:
+                description: The clients' Service.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Such as those that configure a load balancer.
+                    type: object
+                  type:
+                    default: ClusterIP
+                    description: ClusterIP, NodePort or LoadBalancer.
+                    enum:
+                    - ClusterIP
+                    - NodePort
+                    - LoadBalancer
+                    type: string
+                type: object
               storage:
                 default:
                   size: 8Gi
@@ -1197,12 +2791,31 @@ spec:
                 x-kubernetes-validations:
                 - message: spec.storage.storageClassName cannot be changed, added or removed
                   rule: 'has(self.storageClassName) ? has(oldSelf.storageClassName) && self.storageClassName == oldSelf.storageClassName : !has(oldSelf.storageClassName)'
+              tolerations:
+                description: As in a pod.
+                items:
+                  properties:
+                    effect:
+                      type: string
+                    key:
+                      type: string
+                    operator:
+                      type: string
+                    tolerationSeconds:
+                      format: int64
+                      type: integer
+                    value:
+                      type: string
+                  type: object
+                type: array
             type: object
             x-kubernetes-validations:
             - message: spec.fleet must have ids that start with one of spec.offices, as in MTL1001
               rule: self.fleet.all(it, it.id.matches('^[A-Z]{3}[!-~]+$') && it.id.substring(0, 3) in self.offices)
             - message: spec.clientCertificates needs clientSecurity MutualTLS, or a client could do without one
               rule: '!has(self.clientCertificates) || self.clientSecurity == ''MutualTLS'''
+            - message: spec.podSecurityContext.runAsUser cannot be changed, since it owns the files on the volumes
+              rule: '(has(self.podSecurityContext) && has(self.podSecurityContext.runAsUser) ? self.podSecurityContext.runAsUser : -1) == (has(oldSelf.podSecurityContext) && has(oldSelf.podSecurityContext.runAsUser) ? oldSelf.podSecurityContext.runAsUser : -1)'
           status:
             description: What the operator last saw.
             properties:
@@ -1435,6 +3048,7 @@ spec:
               faultInjection: false
               firstHostPort: 7370
               hostNetwork: false
+              networkPolicy: false
               paused: false
               period: 500ms
               placement: Replicas
@@ -1453,6 +3067,393 @@ spec:
                 x-kubernetes-validations:
                 - message: spec.ackTimeout must be a duration from 1ms to 1m, such as 100ms
                   rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m))+$') && duration(self).getMilliseconds() >= 1 && duration(self).getMilliseconds() <= 60000
+              affinity:
+                description: As in a pod. A podAntiAffinity replaces the one that spreads the members over nodes.
+                properties:
+                  nodeAffinity:
+                    properties:
+                      preferredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            preference:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchFields:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                              type: object
+                            weight:
+                              format: int32
+                              type: integer
+                          required:
+                          - preference
+                          - weight
+                          type: object
+                        type: array
+                      requiredDuringSchedulingIgnoredDuringExecution:
+                        properties:
+                          nodeSelectorTerms:
+                            items:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchFields:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                              type: object
+                            type: array
+                        required:
+                        - nodeSelectorTerms
+                        type: object
+                    type: object
+                  podAffinity:
+                    properties:
+                      preferredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            podAffinityTerm:
+                              properties:
+                                labelSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            weight:
+                              format: int32
+                              type: integer
+                          required:
+                          - podAffinityTerm
+                          - weight
+                          type: object
+                        type: array
+                      requiredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            labelSelector:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                              type: object
+                            matchLabelKeys:
+                              items:
+                                type: string
+                              type: array
+                            mismatchLabelKeys:
+                              items:
+                                type: string
+                              type: array
+                            namespaceSelector:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                              type: object
+                            namespaces:
+                              items:
+                                type: string
+                              type: array
+                            topologyKey:
+                              type: string
+                          required:
+                          - topologyKey
+                          type: object
+                        type: array
+                    type: object
+                  podAntiAffinity:
+                    properties:
+                      preferredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            podAffinityTerm:
+                              properties:
+                                labelSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            weight:
+                              format: int32
+                              type: integer
+                          required:
+                          - podAffinityTerm
+                          - weight
+                          type: object
+                        type: array
+                      requiredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            labelSelector:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                              type: object
+                            matchLabelKeys:
+                              items:
+                                type: string
+                              type: array
+                            mismatchLabelKeys:
+                              items:
+                                type: string
+                              type: array
+                            namespaceSelector:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                              type: object
+                            namespaces:
+                              items:
+                                type: string
+                              type: array
+                            topologyKey:
+                              type: string
+                          required:
+                          - topologyKey
+                          type: object
+                        type: array
+                    type: object
+                type: object
               autodiscovery:
                 default: false
                 description: Lets members list up to 64 others that hold the mesh's key, before the operator names them.
@@ -1513,6 +3514,25 @@ spec:
                 x-kubernetes-validations:
                 - message: spec.image must be an image name, without spaces
                   rule: self.matches('^[!-~]+$')
+              imagePullSecrets:
+                description: As in a pod.
+                items:
+                  properties:
+                    name:
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              networkPolicy:
+                default: false
+                description: Makes a NetworkPolicy that opens the peer port to the members alone, the admin port to the operator alone, and the client and probe ports to everybody.
+                type: boolean
+              nodeSelector:
+                additionalProperties:
+                  type: string
+                description: As in a pod.
+                type: object
               paused:
                 default: false
                 description: While true, the operator watches and reports, but repairs and restarts nothing.
@@ -1535,6 +3555,100 @@ spec:
                 x-kubernetes-validations:
                 - message: spec.placement cannot be changed
                   rule: self == oldSelf
+              podAnnotations:
+                additionalProperties:
+                  type: string
+                description: For the members' pods.
+                type: object
+              podLabels:
+                additionalProperties:
+                  type: string
+                description: For the members' pods, beside the operator's own.
+                type: object
+                x-kubernetes-validations:
+                - message: spec.podLabels cannot set app.kubernetes.io/name, instance, component or managed-by
+                  rule: '!["app.kubernetes.io/name", "app.kubernetes.io/instance", "app.kubernetes.io/component", "app.kubernetes.io/managed-by"].exists(key, key in self)'
+              podSecurityContext:
+                description: A pod's securityContext. Each field that is set replaces the default for that field.
+                properties:
+                  appArmorProfile:
+                    properties:
+                      localhostProfile:
+                        type: string
+                      type:
+                        type: string
+                    required:
+                    - type
+                    type: object
+                  fsGroup:
+                    format: int64
+                    type: integer
+                  fsGroupChangePolicy:
+                    type: string
+                  runAsGroup:
+                    format: int64
+                    type: integer
+                  runAsNonRoot:
+                    type: boolean
+                  runAsUser:
+                    format: int64
+                    type: integer
+                  seLinuxChangePolicy:
+                    type: string
+                  seLinuxOptions:
+                    properties:
+                      level:
+                        type: string
+                      role:
+                        type: string
+                      type:
+                        type: string
+                      user:
+                        type: string
+                    type: object
+                  seccompProfile:
+                    properties:
+                      localhostProfile:
+                        type: string
+                      type:
+                        type: string
+                    required:
+                    - type
+                    type: object
+                  supplementalGroups:
+                    items:
+                      format: int64
+                      type: integer
+                    type: array
+                  supplementalGroupsPolicy:
+                    type: string
+                  sysctls:
+                    items:
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                      required:
+                      - name
+                      - value
+                      type: object
+                    type: array
+                  windowsOptions:
+                    properties:
+                      gmsaCredentialSpec:
+                        type: string
+                      gmsaCredentialSpecName:
+                        type: string
+                      hostProcess:
+                        type: boolean
+                      runAsUserName:
+                        type: string
+                    type: object
+                type: object
+              priorityClassName:
+                description: As in a pod.
+                type: string
               replicas:
                 description: The number of members, from 1 to 1000. Defaults to 3. Not with placement EveryNode.
                 format: int32
@@ -1607,6 +3721,23 @@ spec:
                 x-kubernetes-validations:
                 - message: spec.retries must be from 0 to 20
                   rule: self >= 0 && self <= 20
+              service:
+                description: The clients' Service.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Such as those that configure a load balancer.
+                    type: object
+                  type:
+                    default: ClusterIP
+                    description: ClusterIP, NodePort or LoadBalancer.
+                    enum:
+                    - ClusterIP
+                    - NodePort
+                    - LoadBalancer
+                    type: string
+                type: object
               tolerance:
                 default: 700ms
                 description: How late a heartbeat may be before its sender is suspected. It must be more than retries times ackTimeout.
@@ -1615,12 +3746,35 @@ spec:
                 x-kubernetes-validations:
                 - message: spec.tolerance must be a duration from 10ms to 10m, such as 2s
                   rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m))+$') && duration(self).getMilliseconds() >= 10 && duration(self).getMilliseconds() <= 600000
+              tolerations:
+                description: As in a pod.
+                items:
+                  properties:
+                    effect:
+                      type: string
+                    key:
+                      type: string
+                    operator:
+                      type: string
+                    tolerationSeconds:
+                      format: int64
+                      type: integer
+                    value:
+                      type: string
+                  type: object
+                type: array
             type: object
             x-kubernetes-validations:
             - message: spec.replicas cannot be set with placement EveryNode
               rule: self.placement == 'Replicas' || !has(self.replicas)
             - message: spec.hostNetwork needs placement EveryNode
               rule: self.placement == 'EveryNode' || !self.hostNetwork
+            - message: spec.nodeSelector cannot be set with placement EveryNode
+              rule: self.placement == 'Replicas' || !has(self.nodeSelector)
+            - message: spec.affinity cannot be set with placement EveryNode
+              rule: self.placement == 'Replicas' || !has(self.affinity)
+            - message: spec.networkPolicy has no effect with hostNetwork
+              rule: '!self.hostNetwork || !self.networkPolicy'
             - message: spec.ackTimeout must not be more than spec.period
               rule: '!self.ackTimeout.matches(''^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m))+$'') || !self.period.matches(''^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m))+$'') || duration(self.ackTimeout).getMilliseconds() <= duration(self.period).getMilliseconds()'
             - message: spec.tolerance must be more than spec.retries times spec.ackTimeout, or the last retry would come too late
@@ -1845,6 +3999,9 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch, create, patch]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
@@ -1865,6 +4022,36 @@ subjects:
     name: quorate-operator
     namespace: "quorate-system"
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: quorate-operator
+  labels:
+    app.kubernetes.io/name: quorate-operator
+    app.kubernetes.io/instance: "quorate"
+  namespace: "quorate-system"
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: quorate-operator
+  labels:
+    app.kubernetes.io/name: quorate-operator
+    app.kubernetes.io/instance: "quorate"
+  namespace: "quorate-system"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: quorate-operator
+subjects:
+  - kind: ServiceAccount
+    name: quorate-operator
+    namespace: "quorate-system"
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -1874,10 +4061,8 @@ metadata:
     app.kubernetes.io/instance: "quorate"
   namespace: "quorate-system"
 spec:
-  # There is no leader election, so two must not run at once. Clients never need the operator.
-  replicas: 1
-  strategy:
-    type: Recreate
+  # One works, and the others stand by.
+  replicas: 2
   selector:
     matchLabels:
       app.kubernetes.io/name: quorate-operator
@@ -1891,6 +4076,16 @@ spec:
       serviceAccountName: quorate-operator
       enableServiceLinks: false
       terminationGracePeriodSeconds: 5
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: quorate-operator
+                    app.kubernetes.io/instance: "quorate"
       securityContext:
         runAsNonRoot: true
         seccompProfile:
@@ -1904,6 +4099,8 @@ spec:
             - --cluster-domain=cluster.local
             - --fs-group=65532
           env:
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: RUST_LOG
               value: "info"
           ports:

@@ -275,6 +275,11 @@ async fn the_rust_clients_suite_passes_as_on_etcd() -> Result<()> {
     Suite::ETCD_CLIENT.check(Server::Quorate(Subject::BftWithLiar)).await
 }
 
+#[tokio::test]
+async fn the_suite_of_aetcd_passes_with_a_liar() -> Result<()> {
+    Suite::AETCD.check(Server::Quorate(Subject::BftWithLiar)).await
+}
+
 /// The numbers that the other tests expect are really etcd's.
 #[tokio::test]
 async fn etcd_passes_what_the_suites_are_said_to() -> Result<()> {

@@ -39,7 +39,7 @@ macro_rules! test_each_subject {
 }
 use test_each_subject;
 
-test_each_subject!(the_suite_of_etcd3gw_passes, the_suite_of_aetcd_passes);
+test_each_subject!(the_suite_of_etcd3gw_passes);
 
 /// Gives the test a new etcd and a new store, in that order.
 async fn side_by_side(subject: Subject, test: impl AsyncFnOnce([SocketAddr; 2])) -> Result<()> {
@@ -58,6 +58,7 @@ async fn the_suite_of_etcd3gw_passes(subject: Subject) -> Result<()> {
     Suite::ETCD3GW.check(Server::Quorate(subject)).await
 }
 
-async fn the_suite_of_aetcd_passes(subject: Subject) -> Result<()> {
-    Suite::AETCD.check(Server::Quorate(subject)).await
+#[tokio::test]
+async fn the_suite_of_aetcd_passes() -> Result<()> {
+    Suite::AETCD.check(Server::Quorate(Subject::PaxosStore)).await
 }

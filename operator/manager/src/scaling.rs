@@ -3,7 +3,7 @@
 //! A new seat is filled as a wiped one is. Seats are taken from the first, and given up from the
 //! last, as a StatefulSet's are.
 
-use quorate_admin::{Change, Membership, Order, Report};
+use quorate_admin::{Change, Membership, Order, Report, Verdict};
 
 use crate::diagnosis::{Case, Cluster, Finding};
 use crate::record::Tenure;
@@ -49,7 +49,12 @@ pub(crate) fn shrink(cluster: &Cluster, record: &mut Record) -> Option<Action> {
         (last.name(), cluster.authority()?, cluster.membership.as_ref()?);
     let size = membership.size.min(held.len());
 
-    let is_sound = |case: &Case| cluster.sound_voters().any(|sound| sound.name() == case.name());
+    // A drained member publishes no digests, which leaves nothing to compare the last of two with.
+    let has_begun = record.tenure(name) == Tenure::Leaving;
+    let is_sound = |case: &Case| {
+        case.finding == Finding::Healthy
+            && (case.seat.digest == Verdict::Agrees || (has_begun && size == 1))
+    };
     let quorum = Membership { size, ..membership.clone() }.quorum();
     // Losing a member that works is a disruption, and those that stay must be able to bear it.
     let is_affordable = held.iter().filter(|case| is_sound(case)).count() >= quorum
