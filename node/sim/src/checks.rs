@@ -100,8 +100,10 @@ impl<P: Simulated> World<P> {
 
     pub fn check_wipe_is_safe(&mut self, seat: usize) {
         let machine = &self.machines[seat];
-        let is_member =
-            self.checks.membership.as_ref().is_none_or(|all| all.is_voter(machine.incarnation));
+        let is_member = match &self.checks.membership {
+            Some(all) => all.is_voter(machine.incarnation),
+            None => self.management.record.founders.iter().any(|it| it.name == machine.name),
+        };
         let objection =
             if is_member { Some("a voter") } else { machine.impaired.is_none().then_some("sound") };
         if let Some(objection) = objection {

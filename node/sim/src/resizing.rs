@@ -33,9 +33,7 @@ impl<P: Simulated> World<P> {
     /// The disk may still be there when the seat is next opened.
     fn close_seat(&mut self, seat: usize) {
         self.machines[seat].impair();
-        if self.management.is_founded() {
-            self.check_wipe_is_safe(seat);
-        }
+        self.check_wipe_is_safe(seat);
         self.close_links(seat);
         let machine = &mut self.machines[seat];
         machine.process = None;
