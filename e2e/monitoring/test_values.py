@@ -7,7 +7,7 @@ import pytest
 @pytest.mark.parametrize(
     ("setting", "named"),
     [
-        ("replicas=2", "replicas"),
+        ("replicaz=2", "replicaz"),
         ("monitoring.rules.enable=true", "enable"),
         ("monitoring.rules.enabled=yes", "enabled"),
         ("monitoring.rules.disabled={QuorateSlowDisc}", "QuorateSlowDisc"),
