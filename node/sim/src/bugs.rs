@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use quorate_admin::Order;
 use quorate_protocols::consensus::{Message, Record};
 use quorate_protocols::{Ballot, pbft};
 use quorate_replica::Envelope;
@@ -33,7 +34,7 @@ pub enum Bug {
     WatchGoesBack,
     /// Members count time a tenth too fast
     FastClock,
-    /// PBFT's quorums are one too small
+    /// PBFT's quorums are one too small, being worked out for one replica fewer
     SmallQuorum,
     /// A view change leaves out what its sender has prepared
     DropPrepared,
@@ -52,6 +53,12 @@ impl Bug {
             | Self::TrustOneReplica
             | Self::TrustAnySnapshot => protocol == Protocol::Pbft,
             _ => protocol != Protocol::Pbft,
+        }
+    }
+
+    pub(crate) fn on_order(self, order: &mut Order) {
+        if let (Self::SmallQuorum, Order::Found { founders }) = (self, order) {
+            founders.size -= 1;
         }
     }
 
@@ -92,7 +99,7 @@ impl Bug {
 
 impl<P: Simulated> World<P> {
     pub fn plant_bug(&mut self, from: usize, to: usize, bytes: &mut Vec<u8>) {
-        use pbft::Message::{Commit, Executed, PrePrepare, Prepare, ViewChange};
+        use pbft::Message::{Executed, ViewChange};
         let Some(bug) = self.bug else { return };
         if !P::IS_BYZANTINE {
             return bug.on_promise(bytes);
@@ -100,9 +107,6 @@ impl<P: Simulated> World<P> {
         // One vote too few is needed if another voter is taken to agree with whoever speaks first.
         let phantom = self.machines[(to + 1) % self.size].incarnation;
         match (bug, opened(bytes)) {
-            (Bug::SmallQuorum, Some(PrePrepare(_) | Prepare(_) | Commit(_))) => {
-                self.deliver(phantom, to, bytes.clone(), Duration::ZERO)
-            }
             (Bug::TrustOneReplica, Some(Executed(_))) if to >= self.size => {
                 self.deliver(phantom, to, bytes.clone(), Duration::ZERO)
             }

@@ -128,7 +128,10 @@ impl<P: Simulated> World<P> {
     fn carry_out(&mut self, seat: usize, action: Action, generation: u64, disk: &SimDisk) {
         let downtime = self.millis(10..=1000);
         match action.step {
-            Step::Order(order) => self.obey(seat, order.sealed_by(&self.operator)),
+            Step::Order(mut order) => {
+                self.bug.into_iter().for_each(|bug| bug.on_order(&mut order));
+                self.obey(seat, order.sealed_by(&self.operator))
+            }
             Step::Restart if self.machines[seat].generation == generation => {
                 self.crash(seat, false, downtime)
             }
