@@ -70,6 +70,11 @@ impl Record {
         })
     }
 
+    /// Whether it was taken by scaling up, perhaps after an earlier member was told to leave it.
+    pub(crate) fn is_added(&self, seat: &str) -> bool {
+        self.tenures.get(seat) == Some(&Tenure::Held)
+    }
+
     pub(crate) fn set_tenure(&mut self, seat: &str, tenure: Tenure) {
         self.tenures.insert(seat.into(), tenure);
     }

@@ -129,6 +129,14 @@ fn restart(cluster: &Cluster, record: &mut Record) -> Option<Action> {
             {
                 case.describe()
             }
+            // An order to drain has come late, and hit the successor of the member that it was for.
+            Finding::Unseen
+                if record.is_added(case.name())
+                    && matches!(case.seat.process, Process::Running { .. })
+                    && case.report().is_some_and(|report| report.phase == Phase::Stopping) =>
+            {
+                format!("{} has stopped serving", case.name())
+            }
             _ if case.seat.stale_token => format!("{} holds a replaced token", case.name()),
             _ if case.seat.outdated && case.seat.process == Process::Waiting => {
                 format!("{} does not run, and the spec has changed", case.name())

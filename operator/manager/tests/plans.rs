@@ -320,3 +320,13 @@ fn new_seats_are_filled_in_order_and_one_at_a_time() {
     assert_eq!(scene.step(), "nothing");
     assert!(scene.0.record.holds("m3") && !scene.0.record.holds("m4"));
 }
+
+#[test]
+fn a_newcomer_that_a_late_order_has_drained_is_restarted() {
+    let mut scene = Scene::healthy(3);
+    scene.0.seats.extend(Scene::healthy(4).0.seats.pop());
+    scene.lose_disk(3);
+    assert_eq!(scene.step(), "MemberAdmitted m0");
+    scene.stop(3, Phase::Stopping);
+    assert_eq!(scene.step(), "MemberRestarted m3");
+}
