@@ -98,7 +98,7 @@ impl<S: StateMachine> Liaison<Mirror, S> for Replicas {
 }
 
 /// Fault injection.
-pub fn act_out(
+fn act_out(
     mischief: Mischief,
     me: &Identity,
     membership: &Membership,

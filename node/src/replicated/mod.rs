@@ -1,5 +1,5 @@
-//! A member that holds replicated state, or a gateway with its copy in memory alone: the threads, sockets and files around a
-//! [`quorate_replica::Replica`].
+//! A member that holds replicated state, or a gateway with its copy in memory alone: the threads,
+//! sockets and files around a [`quorate_replica::Replica`].
 //!
 //! One task, the `work_loop`, owns the replica. The servers, `peers` and the `disk` threads reach
 //! it through the inputs of a shared `Node`, and `lifecycle` takes the process from start to end.

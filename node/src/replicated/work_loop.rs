@@ -15,7 +15,7 @@ use tokio::task::spawn_blocking;
 use tokio::time::{MissedTickBehavior, interval};
 use tracing::info;
 
-use crate::peers::{self};
+use crate::peers;
 use crate::replicated::node::{Input, Node, Question, Stage, View, Waiter};
 use crate::replicated::{disk, transfer};
 use crate::role::unavailable;

@@ -75,10 +75,6 @@ impl<D: Disk> Log<D> {
         Ok(Self { disk, incarnation, manifest, segment, started_over: None })
     }
 
-    pub fn incarnation(&self) -> Incarnation {
-        self.incarnation
-    }
-
     /// Different at each start on this disk, and rising.
     pub fn boot(&self) -> u64 {
         self.manifest.boot
