@@ -70,7 +70,9 @@ spec:
           spec:
             default:
               clientSecurity: MutualTLS
+              deadNodeGrace: 5m
               faultInjection: false
+              hibernated: false
               historyRetention: 1h
               networkPolicy: false
               paused: false
@@ -482,16 +484,103 @@ spec:
                         type: array
                     type: object
                 type: object
+              backup:
+                description: Backups to S3-compatible storage.
+                properties:
+                  keep:
+                    default: 14
+                    description: How many of this cluster's backups to keep. The oldest are deleted.
+                    format: int32
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: spec.backup.keep must be from 1 to 10000
+                      rule: self >= 1 && self <= 10000
+                  s3:
+                    description: Where they go.
+                    properties:
+                      bucket:
+                        description: The bucket's name.
+                        maxLength: 255
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.backup.s3.bucket must be a bucket's name alone, without s3:// or a path
+                          rule: self.matches(r'^[a-zA-Z0-9][-_.a-zA-Z0-9]+$')
+                      credentialsSecret:
+                        description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and perhaps AWS_SESSION_TOKEN and the endpoint's ca.crt.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.backup.s3.credentialsSecret must be the name of a Secret
+                          rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                      endpoint:
+                        description: The storage's URL. Defaults to AWS.
+                        maxLength: 512
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.backup.s3.endpoint must be a URL, such as https://s3.example.com
+                          rule: self.matches(r'^https?://[-_.:a-zA-Z0-9\[\]]+(/[-_./a-zA-Z0-9]*)?$')
+                      prefix:
+                        default: ''
+                        description: A folder in it.
+                        maxLength: 256
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.backup.s3.prefix must be a path of letters, digits and - _ . =
+                          rule: self.matches(r'^/?([-=_a-zA-Z0-9][-=_.a-zA-Z0-9]*(/[-=_a-zA-Z0-9][-=_.a-zA-Z0-9]*)*/?)?$')
+                      region:
+                        default: us-east-1
+                        description: The bucket's region.
+                        maxLength: 64
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.backup.s3.region must be a region's name, such as eu-west-1
+                          rule: self.matches(r'^[-_a-zA-Z0-9]+$')
+                    required:
+                    - bucket
+                    - credentialsSecret
+                    type: object
+                  schedule:
+                    description: When to take them, as in a CronJob and in UTC, such as "0 3 * * *" or @hourly. Without it, only `quorate backup` takes one.
+                    maxLength: 128
+                    type: string
+                    x-kubernetes-validations:
+                    - message: spec.backup.schedule must be five cron fields, such as "0 3 * * *", or @hourly, @daily, @weekly, @monthly or @yearly
+                      rule: self.matches(r'^ *(@(hourly|daily|weekly|monthly|yearly)|[-*?/,0-9a-zA-Z]+( +[-*?/,0-9a-zA-Z]+){4}) *$')
+                required:
+                - s3
+                type: object
+              clientCASecret:
+                description: A Secret with a ca.crt. Clients may show a certificate under it, or under the resource's own.
+                maxLength: 253
+                type: string
+                x-kubernetes-validations:
+                - message: spec.clientCASecret must be the name of a Secret
+                  rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
               clientCertificates:
                 description: Users that each get a client certificate in their own name, in the Secret NAME-client-USER.
                 items:
-                  maxLength: 63
-                  type: string
+                  properties:
+                    name:
+                      description: The user.
+                      maxLength: 63
+                      type: string
+                    prefix:
+                      description: In a key-value store, the certificate then opens the keys with this prefix and nothing else, whether or not authentication is on.
+                      maxLength: 128
+                      type: string
+                  required:
+                  - name
+                  type: object
                 maxItems: 64
                 type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
                 x-kubernetes-validations:
-                - message: spec.clientCertificates must each be lower-case letters, digits, hyphens and dots
-                  rule: self.all(item, item.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'))
+                - message: spec.clientCertificates must have names of lower-case letters, digits, hyphens and dots
+                  rule: self.all(it, it.name.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'))
+                - message: spec.clientCertificates must have prefixes of one or more ASCII letters, digits and signs
+                  rule: self.all(it, !has(it.prefix) || it.prefix.matches('^[ -~]+$'))
               clientSecurity:
                 default: MutualTLS
                 description: 'How clients connect. MutualTLS: they must show a certificate, as in the Secret NAME-client. TLS: encrypted, and open to anyone who can reach the port until authentication is enabled through the client API. Plaintext: not encrypted either.'
@@ -500,6 +589,14 @@ spec:
                 - TLS
                 - Plaintext
                 type: string
+              deadNodeGrace:
+                default: 5m
+                description: 'How long a node may be down before the members that are tied to it are replaced, volumes and all: a duration such as 5m, or Never.'
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: spec.deadNodeGrace must be a positive duration such as 90s, 1h30m or 7d, or Never
+                  rule: self == 'Never' || (self.matches('^([0-9]{1,9}[smhd])+$') && self.matches('[1-9]'))
               extraCertificateNames:
                 description: Further DNS names and IP addresses for the members' certificates.
                 items:
@@ -513,6 +610,10 @@ spec:
               faultInjection:
                 default: false
                 description: Lets `quorate fault` make members crash, freeze or go wrong. For test clusters.
+                type: boolean
+              hibernated:
+                default: false
+                description: While true, no pod runs. The volumes and the identity stay.
                 type: boolean
               historyRetention:
                 default: 1h
@@ -721,6 +822,71 @@ spec:
                   rule: '!has(self.requests.memory) || !has(self.limits.memory) || !(self.requests.memory == string(self.requests.memory) ? quantity(self.requests.memory) : quantity(''0'').add(int(self.requests.memory))).isGreaterThan((self.limits.memory == string(self.limits.memory) ? quantity(self.limits.memory) : quantity(''0'').add(int(self.limits.memory))))'
                 - message: spec.resources.requests.ephemeral-storage must not be more than spec.resources.limits.ephemeral-storage
                   rule: '!has(self.requests.ephemeral__dash__storage) || !has(self.limits.ephemeral__dash__storage) || !(self.requests.ephemeral__dash__storage == string(self.requests.ephemeral__dash__storage) ? quantity(self.requests.ephemeral__dash__storage) : quantity(''0'').add(int(self.requests.ephemeral__dash__storage))).isGreaterThan((self.limits.ephemeral__dash__storage == string(self.limits.ephemeral__dash__storage) ? quantity(self.limits.ephemeral__dash__storage) : quantity(''0'').add(int(self.limits.ephemeral__dash__storage))))'
+              restoreFrom:
+                description: Founds a new resource from a backup, once. It is ignored from then on.
+                properties:
+                  backup:
+                    description: Its name, as in status.backup.name, or the name of the resource whose newest it is.
+                    maxLength: 256
+                    type: string
+                    x-kubernetes-validations:
+                    - message: spec.restoreFrom.backup must be a resource's name, or a backup's as in status.backup.name
+                      rule: self.matches(r'^[-=_a-zA-Z0-9][-=_.a-zA-Z0-9]*(/[-=_a-zA-Z0-9][-=_.a-zA-Z0-9]*)*/?$')
+                  s3:
+                    description: Where the backup is. Without it, the members wait for `quorate restore` or `quorate import`.
+                    properties:
+                      bucket:
+                        description: The bucket's name.
+                        maxLength: 255
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.restoreFrom.s3.bucket must be a bucket's name alone, without s3:// or a path
+                          rule: self.matches(r'^[a-zA-Z0-9][-_.a-zA-Z0-9]+$')
+                      credentialsSecret:
+                        description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and perhaps AWS_SESSION_TOKEN and the endpoint's ca.crt.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.restoreFrom.s3.credentialsSecret must be the name of a Secret
+                          rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                      endpoint:
+                        description: The storage's URL. Defaults to AWS.
+                        maxLength: 512
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.restoreFrom.s3.endpoint must be a URL, such as https://s3.example.com
+                          rule: self.matches(r'^https?://[-_.:a-zA-Z0-9\[\]]+(/[-_./a-zA-Z0-9]*)?$')
+                      prefix:
+                        default: ''
+                        description: A folder in it.
+                        maxLength: 256
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.restoreFrom.s3.prefix must be a path of letters, digits and - _ . =
+                          rule: self.matches(r'^/?([-=_a-zA-Z0-9][-=_.a-zA-Z0-9]*(/[-=_a-zA-Z0-9][-=_.a-zA-Z0-9]*)*/?)?$')
+                      region:
+                        default: us-east-1
+                        description: The bucket's region.
+                        maxLength: 64
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.restoreFrom.s3.region must be a region's name, such as eu-west-1
+                          rule: self.matches(r'^[-_a-zA-Z0-9]+$')
+                    required:
+                    - bucket
+                    - credentialsSecret
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: spec.restoreFrom must have both s3 and backup, or neither
+                  rule: has(self.s3) == has(self.backup)
+              serverCertificateSecret:
+                description: A Secret with tls.crt and tls.key, and perhaps their ca.crt. Members show that certificate to the clients that ask for a DNS name in it, and their own to the rest.
+                maxLength: 253
+                type: string
+                x-kubernetes-validations:
+                - message: spec.serverCertificateSecret must be the name of a Secret
+                  rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
               service:
                 description: The clients' Service.
                 properties:
@@ -746,15 +912,15 @@ spec:
                 properties:
                   size:
                     default: 8Gi
-                    description: The volume's size, at least 256Mi. It bounds the quota. Immutable.
+                    description: The volume's size, at least 256Mi. It bounds the quota. It can grow, if its class allows.
                     minimum: 0.0
                     pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: spec.storage.size must be a quantity of at least 256Mi
                       rule: '!(self == string(self) ? quantity(self) : quantity(''0'').add(int(self))).isLessThan(quantity(''256Mi''))'
-                    - message: spec.storage.size cannot be changed
-                      rule: '(self == string(self) ? quantity(self) : quantity(''0'').add(int(self))).compareTo((oldSelf == string(oldSelf) ? quantity(oldSelf) : quantity(''0'').add(int(oldSelf)))) == 0'
+                    - message: spec.storage.size cannot shrink
+                      rule: '(self == string(self) ? quantity(self) : quantity(''0'').add(int(self))).compareTo((oldSelf == string(oldSelf) ? quantity(oldSelf) : quantity(''0'').add(int(oldSelf)))) >= 0'
                   storageClassName:
                     description: Defaults to the cluster's default class. Immutable.
                     maxLength: 253
@@ -800,13 +966,51 @@ spec:
                 type: array
             type: object
             x-kubernetes-validations:
+            - message: spec.clientCASecret needs clientSecurity MutualTLS, or a client could do without a certificate
+              rule: '!(has(self.clientCASecret)) || self.clientSecurity == ''MutualTLS'''
+            - message: spec.serverCertificateSecret is of no use with clientSecurity Plaintext
+              rule: '!has(self.serverCertificateSecret) || self.clientSecurity != ''Plaintext'''
+            - message: spec.clientCertificates needs clientSecurity MutualTLS, or a client could do without a certificate
+              rule: '!(has(self.clientCertificates) && self.clientCertificates.exists(it, has(it.prefix))) || self.clientSecurity == ''MutualTLS'''
             - message: spec.podSecurityContext.runAsUser cannot be changed, since it owns the files on the volumes
               rule: '(has(self.podSecurityContext) && has(self.podSecurityContext.runAsUser) ? self.podSecurityContext.runAsUser : -1) == (has(oldSelf.podSecurityContext) && has(oldSelf.podSecurityContext.runAsUser) ? oldSelf.podSecurityContext.runAsUser : -1)'
+            - message: spec.restoreFrom cannot be added to a resource that exists; restore into a new one
+              rule: '!has(self.restoreFrom) || has(oldSelf.restoreFrom)'
           status:
             description: What the operator last saw.
             properties:
+              backup:
+                description: The last backup that was stored in S3 and read back whole.
+                properties:
+                  bytes:
+                    description: Its size.
+                    format: int64
+                    type: integer
+                  checksum:
+                    description: The SHA-256 of all but its last 32 bytes, which repeat it.
+                    type: string
+                  name:
+                    description: What spec.restoreFrom.backup would say.
+                    type: string
+                  time:
+                    description: It has every write that was acknowledged before.
+                    format: date-time
+                    type: string
+                  url:
+                    description: Where it is.
+                    type: string
+                required:
+                - bytes
+                - checksum
+                - name
+                - time
+                - url
+                type: object
+              backupRequest:
+                description: The last value of the annotation quorate.dev/backup that an attempt was made for.
+                type: string
               conditions:
-                description: 'Available: it serves. Ready: every member is healthy and as the spec says. Consistent: the members'' digests agree (not on a mesh). Spread: no node holds more members than can be lost.'
+                description: 'Available: it serves. Ready: every member is healthy and as the spec says. Consistent: the members'' digests agree (not on a mesh). Spread: no node holds more members than can be lost. BackedUp: the last backup succeeded, and none is overdue.'
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:
@@ -964,6 +1168,9 @@ spec:
                 description: How many seats there are in the role that spec.replicas counts.
                 format: int32
                 type: integer
+              restoredFrom:
+                description: The backup that the cluster was founded from.
+                type: string
             type: object
         required:
         - spec
@@ -1035,8 +1242,10 @@ spec:
           spec:
             default:
               clientSecurity: MutualTLS
+              deadNodeGrace: 5m
               faultInjection: false
               gateways: 2
+              hibernated: false
               historyRetention: 1h
               networkPolicy: false
               paused: false
@@ -1447,16 +1656,103 @@ spec:
                         type: array
                     type: object
                 type: object
+              backup:
+                description: Backups to S3-compatible storage.
+                properties:
+                  keep:
+                    default: 14
+                    description: How many of this cluster's backups to keep. The oldest are deleted.
+                    format: int32
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: spec.backup.keep must be from 1 to 10000
+                      rule: self >= 1 && self <= 10000
+                  s3:
+                    description: Where they go.
+                    properties:
+                      bucket:
+                        description: The bucket's name.
+                        maxLength: 255
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.backup.s3.bucket must be a bucket's name alone, without s3:// or a path
+                          rule: self.matches(r'^[a-zA-Z0-9][-_.a-zA-Z0-9]+$')
+                      credentialsSecret:
+                        description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and perhaps AWS_SESSION_TOKEN and the endpoint's ca.crt.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.backup.s3.credentialsSecret must be the name of a Secret
+                          rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                      endpoint:
+                        description: The storage's URL. Defaults to AWS.
+                        maxLength: 512
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.backup.s3.endpoint must be a URL, such as https://s3.example.com
+                          rule: self.matches(r'^https?://[-_.:a-zA-Z0-9\[\]]+(/[-_./a-zA-Z0-9]*)?$')
+                      prefix:
+                        default: ''
+                        description: A folder in it.
+                        maxLength: 256
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.backup.s3.prefix must be a path of letters, digits and - _ . =
+                          rule: self.matches(r'^/?([-=_a-zA-Z0-9][-=_.a-zA-Z0-9]*(/[-=_a-zA-Z0-9][-=_.a-zA-Z0-9]*)*/?)?$')
+                      region:
+                        default: us-east-1
+                        description: The bucket's region.
+                        maxLength: 64
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.backup.s3.region must be a region's name, such as eu-west-1
+                          rule: self.matches(r'^[-_a-zA-Z0-9]+$')
+                    required:
+                    - bucket
+                    - credentialsSecret
+                    type: object
+                  schedule:
+                    description: When to take them, as in a CronJob and in UTC, such as "0 3 * * *" or @hourly. Without it, only `quorate backup` takes one.
+                    maxLength: 128
+                    type: string
+                    x-kubernetes-validations:
+                    - message: spec.backup.schedule must be five cron fields, such as "0 3 * * *", or @hourly, @daily, @weekly, @monthly or @yearly
+                      rule: self.matches(r'^ *(@(hourly|daily|weekly|monthly|yearly)|[-*?/,0-9a-zA-Z]+( +[-*?/,0-9a-zA-Z]+){4}) *$')
+                required:
+                - s3
+                type: object
+              clientCASecret:
+                description: A Secret with a ca.crt. Clients may show a certificate under it, or under the resource's own.
+                maxLength: 253
+                type: string
+                x-kubernetes-validations:
+                - message: spec.clientCASecret must be the name of a Secret
+                  rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
               clientCertificates:
                 description: Users that each get a client certificate in their own name, in the Secret NAME-client-USER.
                 items:
-                  maxLength: 63
-                  type: string
+                  properties:
+                    name:
+                      description: The user.
+                      maxLength: 63
+                      type: string
+                    prefix:
+                      description: In a key-value store, the certificate then opens the keys with this prefix and nothing else, whether or not authentication is on.
+                      maxLength: 128
+                      type: string
+                  required:
+                  - name
+                  type: object
                 maxItems: 64
                 type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
                 x-kubernetes-validations:
-                - message: spec.clientCertificates must each be lower-case letters, digits, hyphens and dots
-                  rule: self.all(item, item.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'))
+                - message: spec.clientCertificates must have names of lower-case letters, digits, hyphens and dots
+                  rule: self.all(it, it.name.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'))
+                - message: spec.clientCertificates must have prefixes of one or more ASCII letters, digits and signs
+                  rule: self.all(it, !has(it.prefix) || it.prefix.matches('^[ -~]+$'))
               clientSecurity:
                 default: MutualTLS
                 description: 'How clients connect. MutualTLS: they must show a certificate, as in the Secret NAME-client. TLS: encrypted, and open to anyone who can reach the port until authentication is enabled through the client API. Plaintext: not encrypted either.'
@@ -1465,6 +1761,14 @@ spec:
                 - TLS
                 - Plaintext
                 type: string
+              deadNodeGrace:
+                default: 5m
+                description: 'How long a node may be down before the members that are tied to it are replaced, volumes and all: a duration such as 5m, or Never.'
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: spec.deadNodeGrace must be a positive duration such as 90s, 1h30m or 7d, or Never
+                  rule: self == 'Never' || (self.matches('^([0-9]{1,9}[smhd])+$') && self.matches('[1-9]'))
               extraCertificateNames:
                 description: Further DNS names and IP addresses for the members' certificates.
                 items:
@@ -1487,6 +1791,10 @@ spec:
                 x-kubernetes-validations:
                 - message: spec.gateways must be from 1 to 10
                   rule: self >= 1 && self <= 10
+              hibernated:
+                default: false
+                description: While true, no pod runs. The volumes and the identity stay.
+                type: boolean
               historyRetention:
                 default: 1h
                 description: 'How long old revisions stay readable: a duration such as 90s, 1h30m or 7d, or Never to turn compaction by age off. History is compacted sooner when it would fill the quota.'
@@ -1686,6 +1994,71 @@ spec:
                   rule: '!has(self.requests.memory) || !has(self.limits.memory) || !(self.requests.memory == string(self.requests.memory) ? quantity(self.requests.memory) : quantity(''0'').add(int(self.requests.memory))).isGreaterThan((self.limits.memory == string(self.limits.memory) ? quantity(self.limits.memory) : quantity(''0'').add(int(self.limits.memory))))'
                 - message: spec.resources.requests.ephemeral-storage must not be more than spec.resources.limits.ephemeral-storage
                   rule: '!has(self.requests.ephemeral__dash__storage) || !has(self.limits.ephemeral__dash__storage) || !(self.requests.ephemeral__dash__storage == string(self.requests.ephemeral__dash__storage) ? quantity(self.requests.ephemeral__dash__storage) : quantity(''0'').add(int(self.requests.ephemeral__dash__storage))).isGreaterThan((self.limits.ephemeral__dash__storage == string(self.limits.ephemeral__dash__storage) ? quantity(self.limits.ephemeral__dash__storage) : quantity(''0'').add(int(self.limits.ephemeral__dash__storage))))'
+              restoreFrom:
+                description: Founds a new resource from a backup, once. It is ignored from then on.
+                properties:
+                  backup:
+                    description: Its name, as in status.backup.name, or the name of the resource whose newest it is.
+                    maxLength: 256
+                    type: string
+                    x-kubernetes-validations:
+                    - message: spec.restoreFrom.backup must be a resource's name, or a backup's as in status.backup.name
+                      rule: self.matches(r'^[-=_a-zA-Z0-9][-=_.a-zA-Z0-9]*(/[-=_a-zA-Z0-9][-=_.a-zA-Z0-9]*)*/?$')
+                  s3:
+                    description: Where the backup is. Without it, the members wait for `quorate restore` or `quorate import`.
+                    properties:
+                      bucket:
+                        description: The bucket's name.
+                        maxLength: 255
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.restoreFrom.s3.bucket must be a bucket's name alone, without s3:// or a path
+                          rule: self.matches(r'^[a-zA-Z0-9][-_.a-zA-Z0-9]+$')
+                      credentialsSecret:
+                        description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and perhaps AWS_SESSION_TOKEN and the endpoint's ca.crt.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.restoreFrom.s3.credentialsSecret must be the name of a Secret
+                          rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                      endpoint:
+                        description: The storage's URL. Defaults to AWS.
+                        maxLength: 512
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.restoreFrom.s3.endpoint must be a URL, such as https://s3.example.com
+                          rule: self.matches(r'^https?://[-_.:a-zA-Z0-9\[\]]+(/[-_./a-zA-Z0-9]*)?$')
+                      prefix:
+                        default: ''
+                        description: A folder in it.
+                        maxLength: 256
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.restoreFrom.s3.prefix must be a path of letters, digits and - _ . =
+                          rule: self.matches(r'^/?([-=_a-zA-Z0-9][-=_.a-zA-Z0-9]*(/[-=_a-zA-Z0-9][-=_.a-zA-Z0-9]*)*/?)?$')
+                      region:
+                        default: us-east-1
+                        description: The bucket's region.
+                        maxLength: 64
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.restoreFrom.s3.region must be a region's name, such as eu-west-1
+                          rule: self.matches(r'^[-_a-zA-Z0-9]+$')
+                    required:
+                    - bucket
+                    - credentialsSecret
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: spec.restoreFrom must have both s3 and backup, or neither
+                  rule: has(self.s3) == has(self.backup)
+              serverCertificateSecret:
+                description: A Secret with tls.crt and tls.key, and perhaps their ca.crt. Members show that certificate to the clients that ask for a DNS name in it, and their own to the rest.
+                maxLength: 253
+                type: string
+                x-kubernetes-validations:
+                - message: spec.serverCertificateSecret must be the name of a Secret
+                  rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
               service:
                 description: The clients' Service.
                 properties:
@@ -1711,15 +2084,15 @@ spec:
                 properties:
                   size:
                     default: 8Gi
-                    description: The volume's size, at least 256Mi. It bounds the quota. Immutable.
+                    description: The volume's size, at least 256Mi. It bounds the quota. It can grow, if its class allows.
                     minimum: 0.0
                     pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: spec.storage.size must be a quantity of at least 256Mi
                       rule: '!(self == string(self) ? quantity(self) : quantity(''0'').add(int(self))).isLessThan(quantity(''256Mi''))'
-                    - message: spec.storage.size cannot be changed
-                      rule: '(self == string(self) ? quantity(self) : quantity(''0'').add(int(self))).compareTo((oldSelf == string(oldSelf) ? quantity(oldSelf) : quantity(''0'').add(int(oldSelf)))) == 0'
+                    - message: spec.storage.size cannot shrink
+                      rule: '(self == string(self) ? quantity(self) : quantity(''0'').add(int(self))).compareTo((oldSelf == string(oldSelf) ? quantity(oldSelf) : quantity(''0'').add(int(oldSelf)))) >= 0'
                   storageClassName:
                     description: Defaults to the cluster's default class. Immutable.
                     maxLength: 253
@@ -1765,13 +2138,51 @@ spec:
                 type: array
             type: object
             x-kubernetes-validations:
+            - message: spec.clientCASecret needs clientSecurity MutualTLS, or a client could do without a certificate
+              rule: '!(has(self.clientCASecret)) || self.clientSecurity == ''MutualTLS'''
+            - message: spec.serverCertificateSecret is of no use with clientSecurity Plaintext
+              rule: '!has(self.serverCertificateSecret) || self.clientSecurity != ''Plaintext'''
+            - message: spec.clientCertificates needs clientSecurity MutualTLS, or a client could do without a certificate
+              rule: '!(has(self.clientCertificates) && self.clientCertificates.exists(it, has(it.prefix))) || self.clientSecurity == ''MutualTLS'''
             - message: spec.podSecurityContext.runAsUser cannot be changed, since it owns the files on the volumes
               rule: '(has(self.podSecurityContext) && has(self.podSecurityContext.runAsUser) ? self.podSecurityContext.runAsUser : -1) == (has(oldSelf.podSecurityContext) && has(oldSelf.podSecurityContext.runAsUser) ? oldSelf.podSecurityContext.runAsUser : -1)'
+            - message: spec.restoreFrom cannot be added to a resource that exists; restore into a new one
+              rule: '!has(self.restoreFrom) || has(oldSelf.restoreFrom)'
           status:
             description: What the operator last saw.
             properties:
+              backup:
+                description: The last backup that was stored in S3 and read back whole.
+                properties:
+                  bytes:
+                    description: Its size.
+                    format: int64
+                    type: integer
+                  checksum:
+                    description: The SHA-256 of all but its last 32 bytes, which repeat it.
+                    type: string
+                  name:
+                    description: What spec.restoreFrom.backup would say.
+                    type: string
+                  time:
+                    description: It has every write that was acknowledged before.
+                    format: date-time
+                    type: string
+                  url:
+                    description: Where it is.
+                    type: string
+                required:
+                - bytes
+                - checksum
+                - name
+                - time
+                - url
+                type: object
+              backupRequest:
+                description: The last value of the annotation quorate.dev/backup that an attempt was made for.
+                type: string
               conditions:
-                description: 'Available: it serves. Ready: every member is healthy and as the spec says. Consistent: the members'' digests agree (not on a mesh). Spread: no node holds more members than can be lost.'
+                description: 'Available: it serves. Ready: every member is healthy and as the spec says. Consistent: the members'' digests agree (not on a mesh). Spread: no node holds more members than can be lost. BackedUp: the last backup succeeded, and none is overdue.'
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:
@@ -1929,6 +2340,9 @@ spec:
                 description: How many seats there are in the role that spec.replicas counts.
                 format: int32
                 type: integer
+              restoredFrom:
+                description: The backup that the cluster was founded from.
+                type: string
             type: object
         required:
         - spec
@@ -2002,9 +2416,11 @@ spec:
               budget: 1000.0
               clientSecurity: MutualTLS
               crossOfficeLimit: 1
+              deadNodeGrace: 5m
               faultInjection: false
               fleet: []
               frontends: 2
+              hibernated: false
               networkPolicy: false
               offices:
               - MTL
@@ -2419,6 +2835,71 @@ spec:
                         type: array
                     type: object
                 type: object
+              backup:
+                description: Backups to S3-compatible storage.
+                properties:
+                  keep:
+                    default: 14
+                    description: How many of this cluster's backups to keep. The oldest are deleted.
+                    format: int32
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: spec.backup.keep must be from 1 to 10000
+                      rule: self >= 1 && self <= 10000
+                  s3:
+                    description: Where they go.
+                    properties:
+                      bucket:
+                        description: The bucket's name.
+                        maxLength: 255
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.backup.s3.bucket must be a bucket's name alone, without s3:// or a path
+                          rule: self.matches(r'^[a-zA-Z0-9][-_.a-zA-Z0-9]+$')
+                      credentialsSecret:
+                        description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and perhaps AWS_SESSION_TOKEN and the endpoint's ca.crt.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.backup.s3.credentialsSecret must be the name of a Secret
+                          rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                      endpoint:
+                        description: The storage's URL. Defaults to AWS.
+                        maxLength: 512
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.backup.s3.endpoint must be a URL, such as https://s3.example.com
+                          rule: self.matches(r'^https?://[-_.:a-zA-Z0-9\[\]]+(/[-_./a-zA-Z0-9]*)?$')
+                      prefix:
+                        default: ''
+                        description: A folder in it.
+                        maxLength: 256
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.backup.s3.prefix must be a path of letters, digits and - _ . =
+                          rule: self.matches(r'^/?([-=_a-zA-Z0-9][-=_.a-zA-Z0-9]*(/[-=_a-zA-Z0-9][-=_.a-zA-Z0-9]*)*/?)?$')
+                      region:
+                        default: us-east-1
+                        description: The bucket's region.
+                        maxLength: 64
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.backup.s3.region must be a region's name, such as eu-west-1
+                          rule: self.matches(r'^[-_a-zA-Z0-9]+$')
+                    required:
+                    - bucket
+                    - credentialsSecret
+                    type: object
+                  schedule:
+                    description: When to take them, as in a CronJob and in UTC, such as "0 3 * * *" or @hourly. Without it, only `quorate backup` takes one.
+                    maxLength: 128
+                    type: string
+                    x-kubernetes-validations:
+                    - message: spec.backup.schedule must be five cron fields, such as "0 3 * * *", or @hourly, @daily, @weekly, @monthly or @yearly
+                      rule: self.matches(r'^ *(@(hourly|daily|weekly|monthly|yearly)|[-*?/,0-9a-zA-Z]+( +[-*?/,0-9a-zA-Z]+){4}) *$')
+                required:
+                - s3
+                type: object
               budget:
                 default: 1000.0
                 description: What a customer starts with, in dollars. A change does not affect those who have paid for anything.
@@ -2427,18 +2908,40 @@ spec:
                 x-kubernetes-validations:
                 - message: spec.budget must be in whole cents, from 0 to 1000000
                   rule: (double(self) * 100.0) >= 0.0 && (double(self) * 100.0) <= 100000000.0 && (double(self) * 100.0) - double(int((double(self) * 100.0) + 0.00005)) < 0.00005
+              clientCASecret:
+                description: A Secret with a ca.crt. Clients may show a certificate under it, or under the resource's own.
+                maxLength: 253
+                type: string
+                x-kubernetes-validations:
+                - message: spec.clientCASecret must be the name of a Secret
+                  rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
               clientCertificates:
                 description: Users that each get a client certificate in their own name, in the Secret NAME-client-USER.
                 items:
-                  maxLength: 63
-                  type: string
+                  properties:
+                    name:
+                      description: The user.
+                      maxLength: 63
+                      type: string
+                    prefix:
+                      description: In a key-value store, the certificate then opens the keys with this prefix and nothing else, whether or not authentication is on.
+                      maxLength: 128
+                      type: string
+                  required:
+                  - name
+                  type: object
                 maxItems: 64
                 type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
                 x-kubernetes-validations:
-                - message: spec.clientCertificates must each be lower-case letters, digits, hyphens and dots
-                  rule: self.all(item, item.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'))
-                - message: spec.clientCertificates must each be manager, customer, or a user id in lower case, such as mtlu1111
-                  rule: self.all(item, item.matches(r'^(manager|customer|[a-z]{3}[mu][a-z0-9]{4})$'))
+                - message: spec.clientCertificates must have names of lower-case letters, digits, hyphens and dots
+                  rule: self.all(it, it.name.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'))
+                - message: spec.clientCertificates can have a prefix only in a key-value store
+                  rule: self.all(it, !has(it.prefix))
+                - message: spec.clientCertificates must each be named manager, customer, or a user id in lower case, such as mtlu1111
+                  rule: self.all(it, it.name.matches(r'^(manager|customer|[a-z]{3}[mu][a-z0-9]{4})$'))
               clientSecurity:
                 default: MutualTLS
                 description: 'How clients connect. MutualTLS: they must show a certificate, as in the Secret NAME-client. TLS: encrypted, and open to anyone who can reach the port until authentication is enabled through the client API. Plaintext: not encrypted either.'
@@ -2455,6 +2958,14 @@ spec:
                 x-kubernetes-validations:
                 - message: spec.crossOfficeLimit must be from 0 to 200
                   rule: self >= 0 && self <= 200
+              deadNodeGrace:
+                default: 5m
+                description: 'How long a node may be down before the members that are tied to it are replaced, volumes and all: a duration such as 5m, or Never.'
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: spec.deadNodeGrace must be a positive duration such as 90s, 1h30m or 7d, or Never
+                  rule: self == 'Never' || (self.matches('^([0-9]{1,9}[smhd])+$') && self.matches('[1-9]'))
               extraCertificateNames:
                 description: Further DNS names and IP addresses for the members' certificates.
                 items:
@@ -2519,6 +3030,10 @@ spec:
                 x-kubernetes-validations:
                 - message: spec.frontends must be from 1 to 16
                   rule: self >= 1 && self <= 16
+              hibernated:
+                default: false
+                description: While true, no pod runs. The volumes and the identity stay.
+                type: boolean
               image:
                 description: The members' image. Defaults to the operator's image when the resource was created, which is in status.defaultImage. A change restarts the members one at a time.
                 maxLength: 512
@@ -2731,6 +3246,64 @@ spec:
                   rule: '!has(self.requests.memory) || !has(self.limits.memory) || !(self.requests.memory == string(self.requests.memory) ? quantity(self.requests.memory) : quantity(''0'').add(int(self.requests.memory))).isGreaterThan((self.limits.memory == string(self.limits.memory) ? quantity(self.limits.memory) : quantity(''0'').add(int(self.limits.memory))))'
                 - message: spec.resources.requests.ephemeral-storage must not be more than spec.resources.limits.ephemeral-storage
                   rule: '!has(self.requests.ephemeral__dash__storage) || !has(self.limits.ephemeral__dash__storage) || !(self.requests.ephemeral__dash__storage == string(self.requests.ephemeral__dash__storage) ? quantity(self.requests.ephemeral__dash__storage) : quantity(''0'').add(int(self.requests.ephemeral__dash__storage))).isGreaterThan((self.limits.ephemeral__dash__storage == string(self.limits.ephemeral__dash__storage) ? quantity(self.limits.ephemeral__dash__storage) : quantity(''0'').add(int(self.limits.ephemeral__dash__storage))))'
+              restoreFrom:
+                description: Founds a new resource from a backup, once. It is ignored from then on.
+                properties:
+                  backup:
+                    description: Its name, as in status.backup.name, or the name of the resource whose newest it is.
+                    maxLength: 256
+                    type: string
+                    x-kubernetes-validations:
+                    - message: spec.restoreFrom.backup must be a resource's name, or a backup's as in status.backup.name
+                      rule: self.matches(r'^[-=_a-zA-Z0-9][-=_.a-zA-Z0-9]*(/[-=_a-zA-Z0-9][-=_.a-zA-Z0-9]*)*/?$')
+                  s3:
+                    description: Where the backup is. Without it, the members wait for `quorate restore` or `quorate import`.
+                    properties:
+                      bucket:
+                        description: The bucket's name.
+                        maxLength: 255
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.restoreFrom.s3.bucket must be a bucket's name alone, without s3:// or a path
+                          rule: self.matches(r'^[a-zA-Z0-9][-_.a-zA-Z0-9]+$')
+                      credentialsSecret:
+                        description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and perhaps AWS_SESSION_TOKEN and the endpoint's ca.crt.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.restoreFrom.s3.credentialsSecret must be the name of a Secret
+                          rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                      endpoint:
+                        description: The storage's URL. Defaults to AWS.
+                        maxLength: 512
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.restoreFrom.s3.endpoint must be a URL, such as https://s3.example.com
+                          rule: self.matches(r'^https?://[-_.:a-zA-Z0-9\[\]]+(/[-_./a-zA-Z0-9]*)?$')
+                      prefix:
+                        default: ''
+                        description: A folder in it.
+                        maxLength: 256
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.restoreFrom.s3.prefix must be a path of letters, digits and - _ . =
+                          rule: self.matches(r'^/?([-=_a-zA-Z0-9][-=_.a-zA-Z0-9]*(/[-=_a-zA-Z0-9][-=_.a-zA-Z0-9]*)*/?)?$')
+                      region:
+                        default: us-east-1
+                        description: The bucket's region.
+                        maxLength: 64
+                        type: string
+                        x-kubernetes-validations:
+                        - message: spec.restoreFrom.s3.region must be a region's name, such as eu-west-1
+                          rule: self.matches(r'^[-_a-zA-Z0-9]+$')
+                    required:
+                    - bucket
+                    - credentialsSecret
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: spec.restoreFrom must have both s3 and backup, or neither
+                  rule: has(self.s3) == has(self.backup)
               sequencers:
                 default: 3
                 description: The members that order requests, from 1 to 7. A majority must be up.
@@ -2739,6 +3312,13 @@ spec:
                 x-kubernetes-validations:
                 - message: spec.sequencers must be from 1 to 7
                   rule: self >= 1 && self <= 7
+              serverCertificateSecret:
+                description: A Secret with tls.crt and tls.key, and perhaps their ca.crt. Members show that certificate to the clients that ask for a DNS name in it, and their own to the rest.
+                maxLength: 253
+                type: string
+                x-kubernetes-validations:
+                - message: spec.serverCertificateSecret must be the name of a Secret
+                  rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
               service:
                 description: The clients' Service.
                 properties:
@@ -2764,15 +3344,15 @@ spec:
                 properties:
                   size:
                     default: 8Gi
-                    description: The volume's size, at least 256Mi. It bounds the quota. Immutable.
+                    description: The volume's size, at least 256Mi. It bounds the quota. It can grow, if its class allows.
                     minimum: 0.0
                     pattern: ^([0-9]{1,19}|[0-9]{0,9}\.[0-9]{1,9})(m|[kMGTP]|[KMGTP]i|e1?[0-9])?$
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: spec.storage.size must be a quantity of at least 256Mi
                       rule: '!(self == string(self) ? quantity(self) : quantity(''0'').add(int(self))).isLessThan(quantity(''256Mi''))'
-                    - message: spec.storage.size cannot be changed
-                      rule: '(self == string(self) ? quantity(self) : quantity(''0'').add(int(self))).compareTo((oldSelf == string(oldSelf) ? quantity(oldSelf) : quantity(''0'').add(int(oldSelf)))) == 0'
+                    - message: spec.storage.size cannot shrink
+                      rule: '(self == string(self) ? quantity(self) : quantity(''0'').add(int(self))).compareTo((oldSelf == string(oldSelf) ? quantity(oldSelf) : quantity(''0'').add(int(oldSelf)))) >= 0'
                   storageClassName:
                     description: Defaults to the cluster's default class. Immutable.
                     maxLength: 253
@@ -2810,17 +3390,53 @@ spec:
                 type: array
             type: object
             x-kubernetes-validations:
+            - message: spec.clientCASecret needs clientSecurity MutualTLS, or a client could do without a certificate
+              rule: '!(has(self.clientCASecret)) || self.clientSecurity == ''MutualTLS'''
+            - message: spec.serverCertificateSecret is of no use with clientSecurity Plaintext
+              rule: '!has(self.serverCertificateSecret) || self.clientSecurity != ''Plaintext'''
             - message: spec.fleet must have ids that start with one of spec.offices, as in MTL1001
               rule: self.fleet.all(it, it.id.matches('^[A-Z]{3}[!-~]+$') && it.id.substring(0, 3) in self.offices)
-            - message: spec.clientCertificates needs clientSecurity MutualTLS, or a client could do without one
-              rule: '!has(self.clientCertificates) || self.clientSecurity == ''MutualTLS'''
+            - message: spec.clientCertificates needs clientSecurity MutualTLS, or a client could do without a certificate
+              rule: '!(has(self.clientCertificates)) || self.clientSecurity == ''MutualTLS'''
             - message: spec.podSecurityContext.runAsUser cannot be changed, since it owns the files on the volumes
               rule: '(has(self.podSecurityContext) && has(self.podSecurityContext.runAsUser) ? self.podSecurityContext.runAsUser : -1) == (has(oldSelf.podSecurityContext) && has(oldSelf.podSecurityContext.runAsUser) ? oldSelf.podSecurityContext.runAsUser : -1)'
+            - message: spec.restoreFrom cannot be added to a resource that exists; restore into a new one
+              rule: '!has(self.restoreFrom) || has(oldSelf.restoreFrom)'
           status:
             description: What the operator last saw.
             properties:
+              backup:
+                description: The last backup that was stored in S3 and read back whole.
+                properties:
+                  bytes:
+                    description: Its size.
+                    format: int64
+                    type: integer
+                  checksum:
+                    description: The SHA-256 of all but its last 32 bytes, which repeat it.
+                    type: string
+                  name:
+                    description: What spec.restoreFrom.backup would say.
+                    type: string
+                  time:
+                    description: It has every write that was acknowledged before.
+                    format: date-time
+                    type: string
+                  url:
+                    description: Where it is.
+                    type: string
+                required:
+                - bytes
+                - checksum
+                - name
+                - time
+                - url
+                type: object
+              backupRequest:
+                description: The last value of the annotation quorate.dev/backup that an attempt was made for.
+                type: string
               conditions:
-                description: 'Available: it serves. Ready: every member is healthy and as the spec says. Consistent: the members'' digests agree (not on a mesh). Spread: no node holds more members than can be lost.'
+                description: 'Available: it serves. Ready: every member is healthy and as the spec says. Consistent: the members'' digests agree (not on a mesh). Spread: no node holds more members than can be lost. BackedUp: the last backup succeeded, and none is overdue.'
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:
@@ -2978,6 +3594,9 @@ spec:
                 description: How many seats there are in the role that spec.replicas counts.
                 format: int32
                 type: integer
+              restoredFrom:
+                description: The backup that the cluster was founded from.
+                type: string
             type: object
         required:
         - spec
@@ -3045,8 +3664,10 @@ spec:
               ackTimeout: 100ms
               autodiscovery: false
               clientSecurity: MutualTLS
+              deadNodeGrace: 5m
               faultInjection: false
               firstHostPort: 7370
+              hibernated: false
               hostNetwork: false
               networkPolicy: false
               paused: false
@@ -3458,16 +4079,38 @@ spec:
                 default: false
                 description: Lets members list up to 64 others that hold the mesh's key, before the operator names them.
                 type: boolean
+              clientCASecret:
+                description: A Secret with a ca.crt. Clients may show a certificate under it, or under the resource's own.
+                maxLength: 253
+                type: string
+                x-kubernetes-validations:
+                - message: spec.clientCASecret must be the name of a Secret
+                  rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
               clientCertificates:
                 description: Users that each get a client certificate in their own name, in the Secret NAME-client-USER.
                 items:
-                  maxLength: 63
-                  type: string
+                  properties:
+                    name:
+                      description: The user.
+                      maxLength: 63
+                      type: string
+                    prefix:
+                      description: In a key-value store, the certificate then opens the keys with this prefix and nothing else, whether or not authentication is on.
+                      maxLength: 128
+                      type: string
+                  required:
+                  - name
+                  type: object
                 maxItems: 64
                 type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
                 x-kubernetes-validations:
-                - message: spec.clientCertificates must each be lower-case letters, digits, hyphens and dots
-                  rule: self.all(item, item.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'))
+                - message: spec.clientCertificates must have names of lower-case letters, digits, hyphens and dots
+                  rule: self.all(it, it.name.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'))
+                - message: spec.clientCertificates can have a prefix only in a key-value store
+                  rule: self.all(it, !has(it.prefix))
               clientSecurity:
                 default: MutualTLS
                 description: 'How clients connect. MutualTLS: they must show a certificate, as in the Secret NAME-client. TLS: encrypted, and open to anyone who can reach the port until authentication is enabled through the client API. Plaintext: not encrypted either.'
@@ -3476,6 +4119,14 @@ spec:
                 - TLS
                 - Plaintext
                 type: string
+              deadNodeGrace:
+                default: 5m
+                description: 'How long a node may be down before the members that are tied to it are replaced, volumes and all: a duration such as 5m, or Never.'
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: spec.deadNodeGrace must be a positive duration such as 90s, 1h30m or 7d, or Never
+                  rule: self == 'Never' || (self.matches('^([0-9]{1,9}[smhd])+$') && self.matches('[1-9]'))
               extraCertificateNames:
                 description: Further DNS names and IP addresses for the members' certificates.
                 items:
@@ -3500,6 +4151,10 @@ spec:
                   rule: self >= 1024 && self <= 65532
                 - message: spec.firstHostPort cannot be changed
                   rule: self == oldSelf
+              hibernated:
+                default: false
+                description: While true, no pod runs. The volumes and the identity stay.
+                type: boolean
               hostNetwork:
                 default: false
                 description: Watch the nodes' own network rather than the pods'. Needs placement EveryNode. Immutable.
@@ -3721,6 +4376,13 @@ spec:
                 x-kubernetes-validations:
                 - message: spec.retries must be from 0 to 20
                   rule: self >= 0 && self <= 20
+              serverCertificateSecret:
+                description: A Secret with tls.crt and tls.key, and perhaps their ca.crt. Members show that certificate to the clients that ask for a DNS name in it, and their own to the rest.
+                maxLength: 253
+                type: string
+                x-kubernetes-validations:
+                - message: spec.serverCertificateSecret must be the name of a Secret
+                  rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
               service:
                 description: The clients' Service.
                 properties:
@@ -3765,6 +4427,10 @@ spec:
                 type: array
             type: object
             x-kubernetes-validations:
+            - message: spec.clientCASecret needs clientSecurity MutualTLS, or a client could do without a certificate
+              rule: '!(has(self.clientCASecret)) || self.clientSecurity == ''MutualTLS'''
+            - message: spec.serverCertificateSecret is of no use with clientSecurity Plaintext
+              rule: '!has(self.serverCertificateSecret) || self.clientSecurity != ''Plaintext'''
             - message: spec.replicas cannot be set with placement EveryNode
               rule: self.placement == 'Replicas' || !has(self.replicas)
             - message: spec.hostNetwork needs placement EveryNode
@@ -3782,8 +4448,38 @@ spec:
           status:
             description: What the operator last saw.
             properties:
+              backup:
+                description: The last backup that was stored in S3 and read back whole.
+                properties:
+                  bytes:
+                    description: Its size.
+                    format: int64
+                    type: integer
+                  checksum:
+                    description: The SHA-256 of all but its last 32 bytes, which repeat it.
+                    type: string
+                  name:
+                    description: What spec.restoreFrom.backup would say.
+                    type: string
+                  time:
+                    description: It has every write that was acknowledged before.
+                    format: date-time
+                    type: string
+                  url:
+                    description: Where it is.
+                    type: string
+                required:
+                - bytes
+                - checksum
+                - name
+                - time
+                - url
+                type: object
+              backupRequest:
+                description: The last value of the annotation quorate.dev/backup that an attempt was made for.
+                type: string
               conditions:
-                description: 'Available: it serves. Ready: every member is healthy and as the spec says. Consistent: the members'' digests agree (not on a mesh). Spread: no node holds more members than can be lost.'
+                description: 'Available: it serves. Ready: every member is healthy and as the spec says. Consistent: the members'' digests agree (not on a mesh). Spread: no node holds more members than can be lost. BackedUp: the last backup succeeded, and none is overdue.'
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:
@@ -3941,6 +4637,9 @@ spec:
                 description: How many seats there are in the role that spec.replicas counts.
                 format: int32
                 type: integer
+              restoredFrom:
+                description: The backup that the cluster was founded from.
+                type: string
             type: object
         required:
         - spec
@@ -3965,6 +4664,9 @@ metadata:
     app.kubernetes.io/name: quorate-operator
     app.kubernetes.io/instance: "quorate"
 rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
   - apiGroups: [quorate.dev]
     resources: [paxosstores, bftclusters, replicatedreservationservices, failuredetectormeshes]
     verbs: [get, list, watch, patch]
@@ -3979,11 +4681,11 @@ rules:
     resources: [pods]
     verbs: [list, watch, delete]
   - apiGroups: [""]
-    resources: [nodes]
-    verbs: [list, watch]
+    resources: [pods/log]
+    verbs: [get]
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
-    verbs: [get, list, watch, delete]
+    verbs: [get, list, watch, patch, delete]
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch, create, patch, delete]
@@ -3991,11 +4693,8 @@ rules:
     resources: [services]
     verbs: [get, list, watch, create, patch]
   - apiGroups: [apps]
-    resources: [statefulsets]
+    resources: [statefulsets, daemonsets]
     verbs: [get, list, watch, create, patch, delete]
-  - apiGroups: [apps]
-    resources: [daemonsets]
-    verbs: [get, list, watch, create, patch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch, create, patch]

@@ -2,7 +2,7 @@
 # Installs the named tools, or all that the tests need, into one folder, and prints that folder.
 #
 #   e2e/tools.sh [etcd] [etcdctl] [kind] [kubectl] [kube-apiserver] [helm] [shellcheck]
-#                [promtool] [serf]
+#                [promtool] [weed] [serf]
 #
 # On Debian with micromamba they come from conda-forge's and Debian's packages, so a package mirror
 # is enough. Anywhere else they come from their makers' releases. Serf, which only the benchmark
@@ -11,7 +11,7 @@ set -euo pipefail
 
 declare -rA VERSIONS=(
   [etcd]=3.5.16 [etcdctl]=3.5.16 [kind]=0.31.0 [kubectl]=1.34.3 [helm]=3.19.0 [shellcheck]=0.10.0
-  [kube-apiserver]=1.34.3 [promtool]=2.53.3 [serf]=0.9.4
+  [kube-apiserver]=1.34.3 [promtool]=2.53.3 [weed]=4.18 [serf]=0.9.4
 )
 # conda-forge's etcd, like Debian 12's, is 3.4, and its Prometheus is 2.34.
 readonly ETCD_SUITE=trixie PROMTOOL_SUITE=trixie SERF_SUITE=bookworm
@@ -53,6 +53,7 @@ from_packages() {
     kube-apiserver) from_conda kubernetes-server "$2" ;;
     kind | helm) from_conda "kubernetes-$1" "$2" ;;
     shellcheck) from_conda "$1" "$2" ;;
+    weed) from_conda seaweedfs "$2" ;;
   esac
 }
 
@@ -67,6 +68,7 @@ from_release() {
     shellcheck) url=github.com/koalaman/$1/releases/download/$v/$1-$v.linux.$(uname -m).tar.xz ;;
     promtool)
       url=github.com/prometheus/prometheus/releases/download/$v/prometheus-$2.linux-$arch.tar.gz ;;
+    weed) url=github.com/seaweedfs/seaweedfs/releases/download/$2/linux_$arch.tar.gz ;;
     serf) die "Serf $2 has no released binary; it is installed only on Debian, with micromamba" ;;
   esac
   if [[ $url == *.tar.* ]]; then
@@ -92,7 +94,7 @@ install_tool() {
   touch "$home/installed/$tool-$version"
 }
 
-(($#)) || set -- etcd etcdctl kind kubectl kube-apiserver helm shellcheck promtool
+(($#)) || set -- etcd etcdctl kind kubectl kube-apiserver helm shellcheck promtool weed
 for tool; do
   [[ -v VERSIONS[$tool] ]] || die "no tool '$tool'; choose from: ${!VERSIONS[*]}"
 done

@@ -8,6 +8,10 @@ image:
 # resource is created.
 clusterDomain: cluster.local
 
+# The one namespace that the operator serves, and has rights in. Empty is all. No two operators may
+# serve the same namespace.
+watchNamespace: ""
+
 crds:
   # The chart installs and upgrades the definitions, and never removes them. It leaves alone any
   # that were installed another way.

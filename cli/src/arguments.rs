@@ -1,6 +1,7 @@
 //! The command line.
 
 use std::ffi::OsString;
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -39,6 +40,15 @@ pub struct Run {
     /// The port of the first member that serves clients; the others count up [default: free ones, kept in DIR]
     #[arg(long, value_name = "FIRST_CLIENT_PORT", value_parser = value_parser!(u16).range(1..))]
     pub port: Option<u16>,
+    /// The loopback address to listen on, such as ::1
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1", value_parser = loopback)]
+    pub host: IpAddr,
+}
+
+fn loopback(text: &str) -> anyhow::Result<IpAddr> {
+    let address: IpAddr = text.trim_matches(['[', ']']).parse()?;
+    anyhow::ensure!(address.is_loopback(), "a local run listens on loopback alone");
+    Ok(address)
 }
 
 /// The commands that reach a resource by name.
@@ -91,6 +101,26 @@ pub enum Reach {
         #[arg(long)]
         waitlist: bool,
     },
+    /// Back a resource up to a file, which needs no quorum and no operator, or to its S3 storage
+    Backup {
+        /// The resource
+        name: String,
+        /// [default: where spec.backup says]
+        file: Option<PathBuf>,
+        /// Take this member's state [default: the one that is furthest ahead]
+        #[arg(long, requires = "file")]
+        member: Option<String>,
+    },
+    /// Found a new resource from a backup file; its spec must say `restoreFrom: {}`
+    Restore {
+        /// The resource
+        name: String,
+        file: PathBuf,
+    },
+    /// Found a resource again after it has lost its quorum for good; the last writes may be lost
+    Recover(Recover),
+    /// Copy a running etcd into a new store; its spec must say `restoreFrom: {}`
+    Import(Import),
     /// Make a member misbehave; its spec must say `faultInjection: true`
     Fault {
         /// The resource
@@ -105,6 +135,48 @@ pub enum Reach {
         #[arg(value_parser = humantime::parse_duration)]
         lasting: Duration,
     },
+}
+
+#[derive(Args)]
+pub struct Recover {
+    /// The resource
+    pub name: String,
+    /// Start from this survivor [default: the one that is furthest ahead]
+    #[arg(long, group = "source")]
+    pub member: Option<String>,
+    /// Start from the last backup in S3 instead
+    #[arg(long, group = "source")]
+    pub from_backup: bool,
+    /// Start from a backup file instead
+    #[arg(long, group = "source", value_name = "FILE")]
+    pub from_file: Option<PathBuf>,
+    /// Where to save the survivor's state first [default: NAME-TIME.backup]
+    #[arg(long, value_name = "FILE")]
+    pub save: Option<PathBuf>,
+    /// Do not ask
+    #[arg(short, long)]
+    pub yes: bool,
+}
+
+#[derive(Args)]
+pub struct Import {
+    /// The resource
+    pub name: String,
+    /// One of etcd's client URLs, such as https://10.0.0.1:2379
+    #[arg(long, value_name = "URL")]
+    pub from: http::Uri,
+    /// The CA that etcd's certificate is under
+    #[arg(long, value_name = "FILE")]
+    pub cacert: Option<PathBuf>,
+    /// A client certificate for etcd
+    #[arg(long, value_name = "FILE", requires_all = ["key", "cacert"])]
+    pub cert: Option<PathBuf>,
+    /// Its key
+    #[arg(long, value_name = "FILE", requires = "cert")]
+    pub key: Option<PathBuf>,
+    /// A user with the role root, if etcd has authentication on
+    #[arg(long, value_name = "NAME:PASSWORD", env = "ETCDCTL_USER", hide_env_values = true)]
+    pub user: Option<String>,
 }
 
 #[derive(Args)]
@@ -135,19 +207,28 @@ impl Reach {
         | Self::Shell { name }
         | Self::Manager(Visit { name, .. })
         | Self::Customer { visit: Visit { name, .. }, .. }
+        | Self::Backup { name, .. }
+        | Self::Restore { name, .. }
+        | Self::Recover(Recover { name, .. })
+        | Self::Import(Import { name, .. })
         | Self::Fault { name, .. }) = self;
         name
     }
 
-    /// The API that the command speaks, if any, and what to say of a resource that lacks it.
-    pub fn needs(&self) -> Option<(ClientApi, &'static str)> {
+    /// What to say of a resource that speaks `api`, if the command is of no use with it.
+    pub fn objection(&self, api: ClientApi) -> Option<&'static str> {
         match self {
             Self::Status { .. } | Self::Fault { .. } => None,
-            Self::Put { .. } | Self::Get { .. } | Self::Delete { .. } | Self::Shell { .. } => {
-                Some((ClientApi::KeyValue, "stores no keys"))
-            }
+            Self::Put { .. }
+            | Self::Get { .. }
+            | Self::Delete { .. }
+            | Self::Shell { .. }
+            | Self::Import(_) => (api != ClientApi::KeyValue).then_some("stores no keys"),
             Self::Manager(_) | Self::Customer { .. } => {
-                Some((ClientApi::Reservations, "takes no reservations"))
+                (api != ClientApi::Reservations).then_some("takes no reservations")
+            }
+            Self::Backup { .. } | Self::Restore { .. } | Self::Recover(_) => {
+                (api == ClientApi::Mesh).then_some("stores nothing")
             }
         }
     }

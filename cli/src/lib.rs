@@ -1,8 +1,10 @@
 //! The Quorate command line, behind the binaries `quorate` and `kubectl-quorate`.
 
 mod arguments;
+mod backups;
 mod client;
 mod fault;
+mod import;
 mod kv;
 mod manifests;
 mod reservations;
@@ -14,7 +16,7 @@ mod table;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use clap::Parser;
 use quorate_access::Location;
 
@@ -50,14 +52,12 @@ fn block_on(work: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
 
 async fn reach(command: Reach, location: Location) -> Result<ExitCode> {
     let target = location.open(command.name()).await?;
-    if let Some((api, lack)) = command.needs() {
-        let (name, kind) = (target.name(), target.kind());
-        ensure!(target.client_api() == api, "{name} is a {kind}, which {lack}");
+    if let Some(lack) = command.objection(target.client_api()) {
+        bail!("{} is a {}, which {lack}", target.name(), target.kind());
     }
+    let done = |outcome: Result<()>| outcome.map(|()| ExitCode::SUCCESS);
     match command {
-        Reach::Status { output, .. } => {
-            status::show(&target, output).await.map(|()| ExitCode::SUCCESS)
-        }
+        Reach::Status { output, .. } => done(status::show(&target, output).await),
         Reach::Put { key, value, .. } => {
             let (key, value) = (key.into_encoded_bytes(), kv::value_from(value)?.into());
             kv::perform(target, Operation::Put { key, value }).await
@@ -73,8 +73,15 @@ async fn reach(command: Reach, location: Location) -> Result<ExitCode> {
         Reach::Customer { visit, waitlist } => {
             reservations::serve(target, CUSTOMER, visit, waitlist).await
         }
+        Reach::Backup { file: Some(file), member, .. } => {
+            done(backups::to_file(&target, &file, member.as_deref()).await)
+        }
+        Reach::Backup { file: None, .. } => done(backups::to_s3(&target).await),
+        Reach::Restore { file, .. } => done(backups::restore(&target, &file).await),
+        Reach::Recover(options) => done(backups::recover(&target, options).await),
+        Reach::Import(options) => done(import::import(&target, &options).await),
         Reach::Fault { pod, fault, lasting, .. } => {
-            fault::inject(&target, &pod, fault, lasting).await.map(|()| ExitCode::SUCCESS)
+            done(fault::inject(&target, &pod, fault, lasting).await)
         }
     }
 }

@@ -6,7 +6,6 @@ use quorate_admin::{RULES_VERSION, Settings};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::time_span::NEVER;
 use crate::{CommonSpec, Rule, StatefulSpec, TimeSpan, rules};
 
 /// A century, which keeps a deadline in milliseconds far from overflowing.
@@ -41,14 +40,21 @@ impl Default for KeyValueSpec {
 
 impl KeyValueSpec {
     pub(crate) fn rules() -> Vec<Rule> {
-        let is_duration = "self.matches('^([0-9]{1,9}[smhd])+$') && self.matches('[1-9]')";
+        let has_prefix =
+            "has(self.clientCertificates) && self.clientCertificates.exists(it, has(it.prefix))";
         let mut rules = vec![
+            rules::duration_or_never("spec.historyRetention"),
             Rule::new(
-                "spec.historyRetention",
-                format!("self == '{NEVER}' || ({is_duration})"),
-                "must be a positive duration such as 90s, 1h30m or 7d, or Never",
+                "spec.tokenRetention",
+                rules::IS_DURATION,
+                "must be a positive duration such as 5m",
             ),
-            Rule::new("spec.tokenRetention", is_duration, "must be a positive duration such as 5m"),
+            rules::needs_mutual_tls("spec.clientCertificates", has_prefix),
+            Rule::new(
+                "spec.clientCertificates",
+                "self.all(it, !has(it.prefix) || it.prefix.matches('^[ -~]+$'))",
+                "must have prefixes of one or more ASCII letters, digits and signs",
+            ),
         ];
         rules.extend(rules::stateful());
         rules

@@ -6,12 +6,15 @@ use std::fmt::Debug;
 use k8s_openapi::NamespaceResourceScope;
 use kube::{CustomResourceExt, Resource, ResourceExt};
 use quorate_admin::{Duty, Exposure, Trust, majority};
-use quorate_manager::{Goal, Record};
+use quorate_manager::{CertificateSecrets, Goal, Record, Wishes};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{ClientApi, CommonSpec, Ports, Resources, Rule, StatefulSpec, Status, names};
+use crate::{
+    BackupSpec, ClientApi, CommonSpec, Ports, Resources, RestoreSpec, Rule, StatefulSpec, Status,
+    names,
+};
 
 const POD_NAME: &str = "$(POD_NAME)";
 
@@ -63,6 +66,22 @@ pub trait Kind:
     fn goal(&self) -> Goal;
 
     fn status(&self) -> Option<&Status>;
+
+    fn wishes(&self) -> Wishes {
+        let (common, stateful, requests) = (self.common(), self.stateful(), self.annotations());
+        let refounding = requests.get(names::RECOVER_ANNOTATION).filter(|_| stateful.is_some());
+        Wishes {
+            name: self.name_any(),
+            backups: stateful.and_then(|it| it.backup.as_ref()).map(BackupSpec::policy),
+            restore: stateful.and_then(|it| it.restore_from.as_ref()).map(RestoreSpec::source),
+            secrets: CertificateSecrets {
+                server: common.server_certificate_secret.clone(),
+                client_ca: common.client_ca_secret.clone(),
+            },
+            backup_request: requests.get(names::BACKUP_ANNOTATION).cloned(),
+            refounding: refounding.and_then(|request| serde_json::from_str(request).ok()),
+        }
+    }
 
     /// The names of a role's seats: those that the spec asks for, and any that are yet to be
     /// retired. A different number of pods is not a change of membership.

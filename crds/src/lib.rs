@@ -2,6 +2,7 @@
 //! validation, object names, the quota and the status.
 
 mod admission;
+mod backups;
 mod bft_cluster;
 mod definition;
 mod failures;
@@ -23,6 +24,7 @@ mod status;
 mod time_span;
 
 pub use admission::{FieldError, Refusal, admit};
+pub use backups::{BackupSpec, BackupStatus, RestoreSpec, S3};
 pub use bft_cluster::{BftCluster, BftClusterSpec};
 pub use definition::{definition, definitions_yaml};
 pub use failures::{CutLink, History, Notice};
@@ -40,7 +42,7 @@ pub use reservations::{
     FleetVehicle, ReplicatedReservationService, ReplicatedReservationServiceSpec,
 };
 pub use rules::Rule;
-pub use spec::{Amounts, ClientSecurity, CommonSpec, Resources};
+pub use spec::{Amounts, ClientCertificate, ClientSecurity, CommonSpec, Resources};
 pub use stateful::{StatefulSpec, Storage, WhenDeleted};
 pub use status::{Condition, MemberState, MemberStatus, Status, next_status};
 pub use time_span::TimeSpan;

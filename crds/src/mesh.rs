@@ -128,6 +128,7 @@ impl Kind for FailureDetectorMesh {
                 "!self.hostNetwork || !self.networkPolicy",
                 "has no effect with hostNetwork",
             ),
+            rules::no_key_prefixes(),
             rules::at_least("spec.resources.limits.memory", "32Mi"),
         ];
         rules.extend(timing_rules());

@@ -15,6 +15,11 @@ pub const KIND_LABEL: &str = "app.kubernetes.io/name";
 pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
 pub const OPERATOR: &str = "quorate-operator";
 
+/// Each new value asks for one backup.
+pub const BACKUP_ANNOTATION: &str = "quorate.dev/backup";
+/// `quorate recover` sets it.
+pub const RECOVER_ANNOTATION: &str = "quorate.dev/recover";
+
 /// The name in the certificate of the [`client_secret`].
 pub const DEFAULT_USER: &str = "client";
 
@@ -63,4 +68,9 @@ pub fn identity_secret(name: &str) -> String {
 
 pub fn token_secret(name: &str) -> String {
     format!("{name}-tokens")
+}
+
+/// What was kept of the last member in this seat that went wrong.
+pub fn evidence_secret(pod: &str) -> String {
+    format!("{pod}-evidence")
 }

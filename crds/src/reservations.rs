@@ -128,15 +128,11 @@ impl Kind for ReplicatedReservationService {
                 "self.fleet.all(it, it.id.matches('^[A-Z]{3}[!-~]+$') && it.id.substring(0, 3) in self.offices)",
                 "must have ids that start with one of spec.offices, as in MTL1001",
             ),
-            across(
-                "spec.clientCertificates",
-                "!has(self.clientCertificates) || self.clientSecurity == 'MutualTLS'",
-                "needs clientSecurity MutualTLS, or a client could do without one",
-            ),
-            rules::each(
-                "spec.clientCertificates",
+            rules::needs_mutual_tls("spec.clientCertificates", "has(self.clientCertificates)"),
+            rules::no_key_prefixes(),
+            rules::each_user(
                 "^(manager|customer|[a-z]{3}[mu][a-z0-9]{4})$",
-                "must each be manager, customer, or a user id in lower case, such as mtlu1111",
+                "must each be named manager, customer, or a user id in lower case, such as mtlu1111",
             ),
         ];
         rules.extend(rules::stateful());

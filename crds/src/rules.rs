@@ -5,10 +5,13 @@ use serde_json::{Value, json};
 use crate::names::{
     COMPONENT_LABEL, INSTANCE_LABEL, KIND_LABEL, MANAGED_BY_LABEL, NAME_LENGTH_MAX,
 };
+use crate::time_span::NEVER;
 
 /// Leaves a quota of some tens of mebibytes, whether it is the memory limit or the volume.
 const SIZE_MIN: &str = "256Mi";
 const DNS_SUBDOMAIN: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
+pub(crate) const IS_DURATION: &str =
+    "self.matches('^([0-9]{1,9}[smhd])+$') && self.matches('[1-9]')";
 const IPV6: &str = "[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*";
 
 /// A CEL rule, whose message starts with the field that it is about.
@@ -36,6 +39,10 @@ impl Rule {
             format!("self >= {least} && self <= {most}"),
             &format!("must be from {least} to {most}"),
         )
+    }
+
+    pub(crate) fn matching(field: &str, pattern: &str, demand: &str) -> Self {
+        Self::new(field, format!("self.matches(r'{pattern}')"), demand)
     }
 
     /// Makes `self` an object that holds the field, rather than the field.
@@ -83,11 +90,17 @@ pub(crate) fn common() -> Vec<Rule> {
             &format!("^(([*][.])?[a-z0-9]([-a-z0-9.]*[a-z0-9])?|{IPV6})$"),
             "must each be a lower-case DNS name or an IP address",
         ),
-        each(
-            "spec.clientCertificates",
-            DNS_SUBDOMAIN,
-            "must each be lower-case letters, digits, hyphens and dots",
-        ),
+        each_user(DNS_SUBDOMAIN, "must have names of lower-case letters, digits, hyphens and dots"),
+        object_name("spec.serverCertificateSecret"),
+        object_name("spec.clientCASecret"),
+        needs_mutual_tls("spec.clientCASecret", "has(self.clientCASecret)"),
+        Rule::new(
+            "spec.serverCertificateSecret",
+            "!has(self.serverCertificateSecret) || self.clientSecurity != 'Plaintext'",
+            "is of no use with clientSecurity Plaintext",
+        )
+        .within("spec"),
+        duration_or_never("spec.deadNodeGrace"),
     ]
 }
 
@@ -114,11 +127,45 @@ pub(crate) fn stateful() -> Vec<Rule> {
         ),
     ];
     rules.extend(storage());
+    rules.extend(crate::backups::rules());
     rules
 }
 
 pub(crate) fn each(field: &str, pattern: &str, demand: &str) -> Rule {
     Rule::new(field, format!("self.all(item, item.matches(r'{pattern}'))"), demand)
+}
+
+pub(crate) fn each_user(pattern: &str, demand: &str) -> Rule {
+    Rule::new(
+        "spec.clientCertificates",
+        format!("self.all(it, it.name.matches(r'{pattern}'))"),
+        demand,
+    )
+}
+
+pub(crate) fn object_name(field: &str) -> Rule {
+    Rule::matching(field, DNS_SUBDOMAIN, "must be the name of a Secret")
+}
+
+/// `when` is about the spec.
+pub(crate) fn needs_mutual_tls(field: &str, when: &str) -> Rule {
+    let expression = format!("!({when}) || self.clientSecurity == 'MutualTLS'");
+    let demand = "needs clientSecurity MutualTLS, or a client could do without a certificate";
+    Rule::new(field, expression, demand).within("spec")
+}
+
+/// For a kind that has no keys.
+pub(crate) fn no_key_prefixes() -> Rule {
+    Rule::new(
+        "spec.clientCertificates",
+        "self.all(it, !has(it.prefix))",
+        "can have a prefix only in a key-value store",
+    )
+}
+
+pub(crate) fn duration_or_never(field: &str) -> Rule {
+    let demand = "must be a positive duration such as 90s, 1h30m or 7d, or Never";
+    Rule::new(field, format!("self == '{NEVER}' || ({IS_DURATION})"), demand)
 }
 
 fn storage() -> [Rule; 4] {
@@ -127,10 +174,10 @@ fn storage() -> [Rule; 4] {
     let same_class = "has(self.storageClassName) ? has(oldSelf.storageClassName) && \
                       self.storageClassName == oldSelf.storageClassName : \
                       !has(oldSelf.storageClassName)";
-    let same_size = format!("{}.compareTo({}) == 0", quantity("self"), quantity("oldSelf"));
+    let is_no_smaller = format!("{}.compareTo({}) >= 0", quantity("self"), quantity("oldSelf"));
     [
         at_least(SIZE, SIZE_MIN),
-        Rule::new(SIZE, same_size, "cannot be changed"),
+        Rule::new(SIZE, is_no_smaller, "cannot shrink"),
         Rule::new(
             CLASS,
             format!("self == '' || self.matches('{DNS_SUBDOMAIN}')"),

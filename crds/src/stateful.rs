@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Quantity, Resources, quota_bytes};
+use crate::{BackupSpec, Quantity, Resources, RestoreSpec, quota_bytes};
 
 const MEMORY_REQUEST_MIB: u64 = 256;
 const MEMORY_LIMIT_MIB: u64 = 2048;
@@ -23,12 +23,18 @@ pub struct StatefulSpec {
     /// Each member's compute resources, as in a container. The memory request defaults to 256Mi,
     /// and the limit to 2Gi or the request if that is more. The limit bounds the quota.
     pub resources: Resources,
+    /// Backups to S3-compatible storage.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup: Option<BackupSpec>,
+    /// Founds a new resource from a backup, once. It is ignored from then on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restore_from: Option<RestoreSpec>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Storage {
-    /// The volume's size, at least 256Mi. It bounds the quota. Immutable.
+    /// The volume's size, at least 256Mi. It bounds the quota. It can grow, if its class allows.
     pub size: Quantity,
     /// Defaults to the cluster's default class. Immutable.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -4,12 +4,12 @@ use jiff::Timestamp;
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
-use quorate_manager::{self as manager, Cause, Health, MemberHealth};
+use quorate_manager::{self as manager, BackupLedger, Cause, Health, MemberHealth, Record};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::quantity::MIB;
-use crate::{CutLink, History, Kind, LastLeader, Quantity, Role};
+use crate::{BackupStatus, CutLink, History, Kind, LastLeader, Quantity, Role};
 
 /// What the operator last saw.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,6 +20,7 @@ pub struct Status {
     pub observed_generation: Option<i64>,
     /// Available: it serves. Ready: every member is healthy and as the spec says. Consistent: the
     /// members' digests agree (not on a mesh). Spread: no node holds more members than can be lost.
+    /// BackedUp: the last backup succeeded, and none is overdue.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -48,6 +49,15 @@ pub struct Status {
     /// The same as quotaBytes, as a quantity.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub quota: Option<String>,
+    /// The last backup that was stored in S3 and read back whole.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup: Option<BackupStatus>,
+    /// The last value of the annotation quorate.dev/backup that an attempt was made for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup_request: Option<String>,
+    /// The backup that the cluster was founded from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restored_from: Option<String>,
     /// The image that members run while spec.image is not set. Upgrading the operator keeps it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub default_image: Option<String>,
@@ -157,6 +167,44 @@ impl Status {
     pub const READY: &str = "Ready";
     pub const CONSISTENT: &str = "Consistent";
     pub const SPREAD: &str = "Spread";
+    pub const BACKED_UP: &str = "BackedUp";
+
+    /// The status of a resource whose members were not looked at, for this reason.
+    pub fn unobserved(mut self, generation: Option<i64>, why: &manager::Condition) -> Self {
+        (self.observed_generation, self.members, self.healthy) = (generation, vec![], None);
+        let unknown =
+            manager::Condition { holds: None, reason: why.reason, message: "see Ready".into() };
+        self.set_condition(Self::AVAILABLE, &unknown);
+        self.set_condition(Self::READY, why);
+        for name in [Self::CONSISTENT, Self::SPREAD, Self::BACKED_UP] {
+            if self.condition(name).is_some() {
+                self.set_condition(name, &unknown);
+            }
+        }
+        self
+    }
+
+    pub fn hibernated(self, generation: Option<i64>) -> Self {
+        let why =
+            manager::Condition::fails("Hibernated", "no pod runs while spec.hibernated is true");
+        let mut status = Self { replicas: 0, ..self.unobserved(generation, &why) };
+        status.set_condition(Self::AVAILABLE, &why);
+        status
+    }
+
+    pub fn note_backups(
+        &mut self,
+        record: &Record,
+        ledger: &BackupLedger,
+        backed_up: Option<&manager::Condition>,
+    ) {
+        self.restored_from = record.seed.as_ref().map(|seed| seed.source.clone());
+        (self.backup, self.backup_request) = (BackupStatus::of(ledger), ledger.request.clone());
+        match backed_up {
+            Some(condition) => self.set_condition(Self::BACKED_UP, condition),
+            None => self.conditions.retain(|condition| condition.type_ != Self::BACKED_UP),
+        }
+    }
 
     pub fn condition(&self, name: &str) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.type_ == name)

@@ -40,10 +40,19 @@ impl Etcdctl {
         Ok(output_of(&mut self.command(port.port, words)?).await?)
     }
 
+    /// It asks for `localhost`, and not an address.
+    pub async fn run_by_name(&self, port: &ClientPort, words: &str) -> Result<String> {
+        Ok(output_of(&mut self.command_at("localhost", port.port, words)?).await?)
+    }
+
     pub fn command(&self, port: u16, words: &str) -> Result<Command> {
+        self.command_at("127.0.0.1", port, words)
+    }
+
+    fn command_at(&self, host: &str, port: u16, words: &str) -> Result<Command> {
         let mut command = tool("etcdctl")?;
         command.current_dir(&self.folder).args(self.flags);
-        command.arg(format!("--endpoints=https://127.0.0.1:{port}")).args(words.split(' '));
+        command.arg(format!("--endpoints=https://{host}:{port}")).args(words.split(' '));
         Ok(command)
     }
 

@@ -8,6 +8,7 @@ pub mod http1;
 pub mod mesh;
 pub mod mishap;
 pub mod nodes;
+pub mod s3;
 pub mod scenarios;
 pub mod service;
 pub mod store;

@@ -9,8 +9,8 @@ use quorate_access::Target;
 use quorate_admin::{Duty, Fault, Incarnation, Order, Report};
 use quorate_crds::Status;
 use quorate_harness::faults::{Faults, Signal};
-use quorate_harness::member::MemberEndpoint;
-use quorate_harness::workload::{Mix, Workload};
+use quorate_harness::member::{MemberEndpoint, ServiceEndpoint};
+use quorate_harness::workload::{Ledger, Mix, Workload};
 use serde_json::Value;
 
 use crate::bed::{Bed, STORE_KIND, expect_event, has_condition};
@@ -72,6 +72,10 @@ impl Roll {
         self.names().into_iter().map(|name| (name, fate)).collect()
     }
 
+    pub fn all_restarted(&self) -> Vec<(&str, Fate)> {
+        self.names().into_iter().map(|name| (name, self.fate_if_restarted(name))).collect()
+    }
+
     fn fate_since(&self, earlier: &Self, name: &str) -> Fate {
         let (then, now) = (&earlier.seats[name], &self.seats[name]);
         if then.incarnation != now.incarnation {
@@ -100,6 +104,12 @@ impl<'a, B: Bed> Store<'a, B> {
     pub async fn workload(&self, mix: Mix) -> Result<Workload<MemberEndpoint>> {
         let endpoints = MemberEndpoint::all(&self.target).await?;
         Ok(Workload::start(endpoints, mix, fastrand::u64(..)).await?)
+    }
+
+    /// Its clients move to another member when theirs goes.
+    pub async fn roaming_workload(&self) -> Result<Workload<ServiceEndpoint>> {
+        let endpoints = vec![ServiceEndpoint(self.target.clone()); 4];
+        Ok(Workload::start(endpoints, Mix::ReadsAndWrites, fastrand::u64(..)).await?)
     }
 
     /// The client port of each member that has one, in a local run.
@@ -203,6 +213,14 @@ impl<'a, B: Bed> Store<'a, B> {
         let leader = status.members.iter().find(|member| member.leader).context("nobody leads")?;
         Ok(Roll { seats, leader: leader.name.clone() })
     }
+}
+
+/// Finishes it, and fails if any of its requests did.
+pub async fn finish_unharmed(workload: Workload<ServiceEndpoint>) -> Result<Ledger> {
+    workload.await_progress(|_| true).await?;
+    let failure = workload.failed_request();
+    ensure!(failure.is_none(), "a request failed: {failure:?}");
+    Ok(workload.finish().await?.ledger)
 }
 
 fn is_serving(role: &str, report: &Report) -> bool {

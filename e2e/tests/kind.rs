@@ -1,11 +1,11 @@
-//! Every scenario on kind, and what only Kubernetes has. `make test` sets the cluster up.
+//! The core scenarios on kind, and what only Kubernetes has. `make test` sets the cluster up.
 
 use std::collections::BTreeSet;
 use std::io::Write;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use quorate_crds::Status;
+use quorate_crds::{MemberState, Status};
 use quorate_e2e::bed::{
     ApiWrites, Bed, KindBed, NAME, OPERATOR_NAMESPACE, RELEASE, expect_event, has_condition,
     manifest, manifest_of,
@@ -14,14 +14,15 @@ use quorate_e2e::etcd::Etcdctl;
 use quorate_e2e::mesh::{KIND, Mesh};
 use quorate_e2e::mishap::Mishap;
 use quorate_e2e::nodes::Node;
-use quorate_e2e::store::{Fate, Store};
+use quorate_e2e::store::{Fate, Store, finish_unharmed};
 use quorate_e2e::tools::{quorate, repository, tool};
-use quorate_e2e::wait::until;
+use quorate_e2e::wait::{stays, until};
 use quorate_harness::faults::{Faults, Signal, output_of};
 use quorate_harness::workload::Mix;
 use serde_json::json;
+use tokio::process::Command;
 
-quorate_e2e::test_every_scenario!(KindBed::open, KindBed::open_alone);
+quorate_e2e::test_core_scenarios!(KindBed::open);
 
 #[tokio::test]
 async fn pods_are_restricted_spread_and_behind_the_service() -> Result<()> {
@@ -50,8 +51,8 @@ async fn pods_are_restricted_spread_and_behind_the_service() -> Result<()> {
         })
         .await?;
 
-        let refusal = bed.refusal(&manifest(NAME, json!({"storage": {"size": "9Gi"}}))).await?;
-        ensure!(refusal.contains("spec.storage.size cannot be changed"), "{refusal}");
+        let refusal = bed.refusal(&manifest(NAME, json!({"storage": {"size": "7Gi"}}))).await?;
+        ensure!(refusal.contains("spec.storage.size cannot shrink"), "{refusal}");
         Ok(())
     };
     KindBed::open().await?.run(scenario).await
@@ -72,7 +73,7 @@ async fn certificates_and_advertised_urls_follow_the_spec_without_a_restart() ->
             .await?;
 
         let urls = ["https://$(POD_NAME).example.com:443"];
-        bed.apply(json!({"advertisedURLs": urls, "clientCertificates": ["app"]})).await?;
+        bed.apply(json!({"advertisedURLs": urls, "clientCertificates": [{"name": "app"}]})).await?;
         until("the new URLs", async || lists("https://kv-store-1.example.com:443").await).await?;
         until("the user's Secret", async || bed.kubectl("get secret kv-client-app").await).await?;
         bed.apply(json!({})).await?;
@@ -154,6 +155,69 @@ async fn pod_settings_take_effect_and_are_undone() -> Result<()> {
         bed.kubectl("wait paxosstore/kv --for jsonpath={.status.healthy}=2/2 --timeout 2m").await?;
         bed.kubectl("scale paxosstore/kv --current-replicas 2 --replicas 1").await?;
         bed.kubectl("wait pvc/data-kv-store-1 --for delete --timeout 2m").await.map(drop)
+    };
+    KindBed::open().await?.run(scenario).await
+}
+
+/// Kind has no resizer, so the test itself says when a volume has grown.
+#[tokio::test]
+async fn volumes_grow_under_running_pods() -> Result<()> {
+    let scenario = async |bed: &KindBed| {
+        let usual = bed.kubectl("get storageclass standard -o jsonpath={.provisioner}").await?;
+        let class = [false, true].map(|expands| {
+            json!({
+                "apiVersion": "storage.k8s.io/v1",
+                "kind": "StorageClass",
+                "metadata": {"name": bed.namespace},
+                "provisioner": usual,
+                "volumeBindingMode": "WaitForFirstConsumer",
+                "allowVolumeExpansion": expands,
+            })
+        });
+        let spec = |size| json!({"replicas": 1, "storage": {"size": size, "storageClassName": bed.namespace}});
+        bed.apply_object(&class[0]).await?;
+        let (store, roll) = Store::found(bed, spec("1Gi")).await?;
+        let is_held_back = async |reason| store.has_condition(Status::READY, false, reason).await;
+
+        bed.apply(spec("2Gi")).await?;
+        until("the refusal", async || is_held_back("VolumeCannotGrow").await).await?;
+        bed.apply_object(&class[1]).await?;
+        let status = until("the patch", async || is_held_back("VolumesGrowing").await).await?;
+        ensure!(status.quota.as_deref() == Some("230Mi"), "the quota is ahead of the volume");
+        let sizes = bed.kubectl("get statefulset,pvc -o jsonpath={..requests.storage}").await?;
+        ensure!(sizes == "2Gi 2Gi", "the template and the claim ask for {sizes}");
+        let grown = json!({"status": {"capacity": {"storage": "2Gi"}}});
+        bed.kubectl(&format!("patch pvc data-kv-store-0 --subresource status -p {grown}")).await?;
+        store.expect(&roll, &[]).await?;
+        ensure!(
+            store.is_ready().await?.quota.as_deref() == Some("460Mi"),
+            "the quota has not grown"
+        );
+        bed.kubectl(&format!("delete storageclass {}", bed.namespace)).await.map(drop)
+    };
+    KindBed::open().await?.run(scenario).await
+}
+
+#[tokio::test]
+async fn a_bad_image_stops_at_one_pod_and_reverting_mends_it() -> Result<()> {
+    let scenario = async |bed: &KindBed| {
+        let (store, roll) = Store::found(bed, json!({})).await?;
+        let workload = store.roaming_workload().await?;
+        bed.apply(json!({"image": "localhost/quorate:absent"})).await?;
+        let is_one_down = async || {
+            let status = store.has_condition(Status::READY, false, "MembersUnhealthy").await?;
+            ensure!(
+                status.healthy.as_deref() == Some("2/3")
+                    && json!(status).to_string().contains("Image"),
+                "{status:?}"
+            );
+            Ok(status.members.into_iter().find(|it| it.state != MemberState::Healthy))
+        };
+        let victim = until("one pod to fail", &is_one_down).await?.context("all are healthy")?.name;
+        stays("no other follows", async || is_one_down().await.map(drop)).await?;
+        bed.apply(json!({})).await?;
+        store.expect(&roll, &[(&victim, Fate::Restarted)]).await?;
+        finish_unharmed(workload).await.map(drop)
     };
     KindBed::open().await?.run(scenario).await
 }
@@ -269,6 +333,7 @@ async fn helm(words: &str) -> Result<String> {
 
 #[tokio::test]
 async fn helm_upgrade_and_uninstall_keep_the_definitions_and_the_data() -> Result<()> {
+    const NEXT_IMAGE: &str = "localhost/quorate:next";
     const DEFINITION: &str = "customresourcedefinition/paxosstores.quorate.dev";
     let scenario = async |bed: &KindBed| {
         let (store, roll) = Store::found(bed, json!({})).await?;
@@ -300,13 +365,32 @@ async fn helm_upgrade_and_uninstall_keep_the_definitions_and_the_data() -> Resul
             })
             .await?;
             workload.await_progress(|_| true).await?;
-            store.expect(&roll, &[]).await
+            let folder = tempfile::tempdir()?;
+            bed.quorate(&format!("backup kv {}/copy", folder.path().display())).await?;
+            ensure!(
+                bed.quorate("status kv").await?.matches("agrees").count() == 3,
+                "a digest is missing"
+            );
+
+            // It comes back as another image, and with rights in this namespace alone.
+            let mut load = Command::new(repository().join("e2e/kind/cluster.sh"));
+            output_of(Command::new("docker").args(["tag", "localhost/quorate:dev", NEXT_IMAGE]))
+                .await?;
+            output_of(load.args(["load", NEXT_IMAGE])).await?;
+            helm(&format!("{install} --set watchNamespace={},image.tag=next", bed.namespace))
+                .await?;
+            let roll = store.expect(&roll, &[]).await?;
+            let account = format!("system:serviceaccount:{OPERATOR_NAMESPACE}:quorate-operator");
+            let elsewhere =
+                bed.kubectl(&format!("auth can-i get secrets -n default --as {account}")).await;
+            ensure!(elsewhere.is_err(), "it can read other namespaces' Secrets");
+            Mishap::LostVolume.befall(&store, &roll, &roll.leader).await
         }
         .await;
         // The other tests need the operator back, whatever became of this one.
         helm(&install).await?;
 
-        Mishap::LostVolume.befall(&store, &without_operator?, &roll.leader).await?;
+        store.expect(&without_operator?, &[]).await?;
         workload.finish().await?;
         Ok(())
     };

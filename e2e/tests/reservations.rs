@@ -197,7 +197,7 @@ async fn a_changed_spec_adds_an_office_and_a_certificate_for_one_customer() -> R
     on_service(async |service, roll, mut desk| {
         let mut spec = service::spec();
         spec["offices"] = json!(["MTL", "WPG", "BNF", "YUL"]);
-        spec["clientCertificates"] = json!(["yulu1111"]);
+        spec["clientCertificates"] = json!([{"name": "yulu1111"}]);
         service.bed.apply_as(service::KIND, spec).await?;
         let find = "findVehicle YULU1111 SUV";
         until("the new office", async || desk.expect(find, &["MTL2001"]).await).await?;

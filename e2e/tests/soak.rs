@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use quorate_crds::{Cause, Status};
-use quorate_e2e::bed::{Bed, KindBed, LocalBed, expect_event};
+use quorate_e2e::bed::{Bed, KindBed, LocalBed, STORE_KIND, expect_event};
 use quorate_e2e::bft::{self, GATEWAYS};
 use quorate_e2e::mesh::Mesh;
 use quorate_e2e::mishap::Mishap;
 use quorate_e2e::nodes::Node;
 use quorate_e2e::service::{self, Desk, FRONT_ENDS, REPLICAS, Traffic, Upon};
-use quorate_e2e::store::{Fate, Store};
+use quorate_e2e::store::{Fate, Roll, Store, finish_unharmed};
 use quorate_e2e::subject::Subject;
 use quorate_e2e::suites::{Server, Suite};
 use quorate_e2e::wait::until;
@@ -21,6 +21,8 @@ use quorate_harness::faults::Faults;
 use quorate_harness::load::{Load, Request};
 use quorate_harness::workload::{Consistency, Mix};
 use serde_json::json;
+
+quorate_e2e::test_further_scenarios!(KindBed::open, KindBed::open_alone);
 
 const LENGTH_DEFAULT: &str = "10m";
 /// Repeated repairs of one member back off, so each round has a store of its own.
@@ -267,6 +269,89 @@ async fn a_drain_is_no_failure_of_a_mesh() -> Result<()> {
         Ok(())
     };
     KindBed::open_alone().await?.run(scenario).await
+}
+
+/// At their default sizes, but for the grace.
+async fn on_a_spare_node(
+    kind: &str,
+    ordeal: impl AsyncFnOnce(&Store<'_, KindBed>, &Roll, &Node<'_>, Vec<&str>) -> Result<()>,
+) -> Result<()> {
+    let scenario = async |bed: &KindBed| {
+        let mut spec = if kind == service::KIND { service::spec() } else { json!({}) };
+        spec["deadNodeGrace"] = "10s".into();
+        let (store, roll) = Store::found_as(bed, kind, spec).await?;
+        let (node, status) = (Node::spare(bed).await?, store.is_ready().await?);
+        let tenants = status.members.iter().filter(|it| it.node.as_ref() == Some(&node.name));
+        let tenants: Vec<&str> = tenants.map(|member| &*member.name).collect();
+        ensure!(!tenants.is_empty(), "{} has no member", node.name);
+        ordeal(&store, &roll, &node, tenants).await
+    };
+    KindBed::open_alone().await?.run(scenario).await
+}
+
+/// Runs `disturbance` under the kind's checked load.
+async fn under_load(
+    store: &Store<'_, KindBed>,
+    upon: Upon,
+    disturbance: impl Future<Output = Result<Roll>>,
+) -> Result<()> {
+    if store.target.kind() == service::KIND {
+        let traffic = Traffic::start(&store.target, upon).await?;
+        disturbance.await?;
+        return traffic.finish().await;
+    }
+    let workload = store.roaming_workload().await?;
+    disturbance.await?;
+    match upon {
+        Upon::FailTheTest => finish_unharmed(workload).await.map(drop),
+        Upon::RepeatWithItsKey => Ok(workload.finish().await.map(drop)?),
+    }
+}
+
+/// Kind's volumes cannot move, so their members wait for the node.
+#[tokio::test]
+async fn a_drain_fails_no_request() -> Result<()> {
+    for kind in [STORE_KIND, bft::KIND, service::KIND] {
+        on_a_spare_node(kind, async |store, roll, node, tenants| {
+            let (bed, name) = (store.bed, &node.name);
+            let drain = async {
+                let drained =
+                    bed.kubectl(&format!("drain {name} --ignore-daemonsets --timeout 2m")).await;
+                bed.kubectl(&format!("uncordon {name}")).await?;
+                let fates: Vec<_> =
+                    tenants.iter().map(|it| (*it, roll.fate_if_restarted(it))).collect();
+                drained.and(store.expect(roll, &fates).await)
+            };
+            under_load(store, Upon::FailTheTest, drain).await
+        })
+        .await?;
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_members_on_a_dead_node_are_replaced() -> Result<()> {
+    for kind in [STORE_KIND, bft::KIND, service::KIND] {
+        on_a_spare_node(kind, async |store, roll, node, tenants| {
+            let outage = async {
+                node.kill().await?;
+                let replaced = async {
+                    store
+                        .expect_event("MemberRevoked", "is tied to a node that has been down")
+                        .await?;
+                    let fates: Vec<_> = tenants.iter().map(|it| (*it, Fate::Rebuilt)).collect();
+                    store.expect(roll, &fates).await
+                }
+                .await;
+                node.start().await?;
+                // Whatever the node still holds of the old members changes nothing.
+                store.expect(&replaced?, &[]).await
+            };
+            under_load(store, Upon::RepeatWithItsKey, outage).await
+        })
+        .await?;
+    }
+    Ok(())
 }
 
 #[tokio::test]

@@ -80,6 +80,7 @@ impl Certifier {
             ClientSecurity::MutualTls => server.mutual_server_config()?,
             ClientSecurity::Tls | ClientSecurity::Plaintext => server.open_server_config()?,
         };
+        certificates.supplied.iter().try_for_each(|supplied| supplied.add_to(&mut for_clients))?;
         for_clients.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
         Ok(Current {
             covers: certificates.covers.clone(),

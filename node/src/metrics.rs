@@ -69,8 +69,9 @@ impl Gauges {
     pub fn of(report: Option<&Report>) -> Result<Self> {
         let gauges = Self(registry()?);
         if let Some(certified) = report.and_then(|report| report.certified.as_ref()) {
-            let help = "When this member's certificates expire";
-            gauges.add("certificate_expiry_timestamp_seconds", help, certified.expires as u64)?;
+            let help = "When the first of this member's certificates expires";
+            let expires = certified.expires.min(certified.supplied.expires.unwrap_or(i64::MAX));
+            gauges.add("certificate_expiry_timestamp_seconds", help, expires as u64)?;
         }
         let delay =
             gauges.family("link_delay_seconds", "How late a peer's heartbeats are", &["peer"])?;
@@ -95,7 +96,6 @@ impl Gauges {
         register(&self.0, GaugeVec::new(Opts::new(name, help), labels))
     }
 
-    /// With the `others`, in Prometheus' text format.
     /// What a voter has seen of each replica, by name.
     pub fn add_conduct<'a>(
         &self,
@@ -111,6 +111,7 @@ impl Gauges {
         Ok(())
     }
 
+    /// With the `others`, in Prometheus' text format.
     pub fn render(self, others: Vec<MetricFamily>) -> Result<Vec<u8>> {
         let mut text = Vec::new();
         TextEncoder::new().encode(&[others, self.0.gather()].concat(), &mut text)?;

@@ -32,6 +32,10 @@ pub trait Role: Send + Sync + 'static {
     /// Gets every order but the faults that are the same for all roles.
     fn obey(self: Arc<Self>, order: Order) -> impl Future<Output = Result<()>> + Send;
 
+    fn own_admin_routes() -> axum::Router<Arc<Self>> {
+        axum::Router::new()
+    }
+
     /// Why it should get no clients, if it should not.
     fn obstacle(&self) -> impl Future<Output = Option<&'static str>> + Send;
 
@@ -45,6 +49,7 @@ pub trait Role: Send + Sync + 'static {
             public_key: self.certifier().public_key.clone(),
             signing_key: self.certifier().signing_key,
             certified: self.certifier().current().map(|current| current.covers.clone()),
+            seed: None,
             faults: self.faults().describe(),
         }
     }

@@ -52,6 +52,13 @@ impl<T> Object for T where
 {
 }
 
+/// Where the operator looks.
+pub struct Scope {
+    pub client: Client,
+    /// `None` is all.
+    pub namespace: Option<String>,
+}
+
 /// The objects that carry the operator's label, and no others.
 pub struct Caches {
     pub budgets: Cache<PodDisruptionBudget>,
@@ -67,17 +74,17 @@ pub struct Caches {
 
 impl Caches {
     /// Returns once all are filled.
-    pub async fn start(client: &Client, telemetry: &Telemetry) -> anyhow::Result<Self> {
+    pub async fn start(scope: &Scope, telemetry: &Telemetry) -> anyhow::Result<Self> {
         let changes = broadcast::Sender::new(CHANGES_MAX);
         Ok(Self {
-            budgets: Cache::of_managed(client, telemetry, &changes).await?,
-            claims: Cache::of_managed(client, telemetry, &changes).await?,
-            daemon_sets: Cache::of_managed(client, telemetry, &changes).await?,
-            network_policies: Cache::of_managed(client, telemetry, &changes).await?,
-            pods: Cache::of_managed(client, telemetry, &changes).await?,
-            secrets: Cache::of_managed(client, telemetry, &changes).await?,
-            services: Cache::of_managed(client, telemetry, &changes).await?,
-            stateful_sets: Cache::of_managed(client, telemetry, &changes).await?,
+            budgets: Cache::of_managed(scope, telemetry, &changes).await?,
+            claims: Cache::of_managed(scope, telemetry, &changes).await?,
+            daemon_sets: Cache::of_managed(scope, telemetry, &changes).await?,
+            network_policies: Cache::of_managed(scope, telemetry, &changes).await?,
+            pods: Cache::of_managed(scope, telemetry, &changes).await?,
+            secrets: Cache::of_managed(scope, telemetry, &changes).await?,
+            services: Cache::of_managed(scope, telemetry, &changes).await?,
+            stateful_sets: Cache::of_managed(scope, telemetry, &changes).await?,
             changes,
         })
     }
@@ -98,15 +105,19 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl<T: Object> Cache<T> {
     /// The cache follows the cluster for as long as the stream is polled.
     pub fn watch(
-        client: &Client,
+        scope: &Scope,
         telemetry: &Telemetry,
         config: watcher::Config,
     ) -> (Self, impl Stream<Item = watcher::Event<T>> + Send + use<T>) {
-        let (store, writer) = reflector::store();
+        let (client, (store, writer)) = (&scope.client, reflector::store());
+        let api = match &scope.namespace {
+            Some(namespace) => Api::<T>::namespaced(client.clone(), namespace),
+            None => Api::all(client.clone()),
+        };
         let writes = telemetry.api_writes(&T::kind(&()));
         let cache = Self { client: client.clone(), store, writes, written: Arc::default() };
         let written = cache.written.clone();
-        let events = watcher(Api::<T>::all(client.clone()), config)
+        let events = watcher(api, config)
             .default_backoff()
             .modify(|object| object.meta_mut().managed_fields = None)
             .reflect(writer)
@@ -125,13 +136,13 @@ impl<T: Object> Cache<T> {
     }
 
     async fn of_managed(
-        client: &Client,
+        scope: &Scope,
         telemetry: &Telemetry,
         changes: &broadcast::Sender<ObjectMeta>,
     ) -> anyhow::Result<Self> {
         let selector = format!("{}={}", names::MANAGED_BY_LABEL, names::OPERATOR);
         let config = watcher::Config::default().labels(&selector);
-        let (cache, events) = Self::watch(client, telemetry, config);
+        let (cache, events) = Self::watch(scope, telemetry, config);
         let changes = changes.clone();
         tokio::spawn(events.for_each(move |event| {
             if let watcher::Event::Apply(object) | watcher::Event::Delete(object) = event {
@@ -189,12 +200,16 @@ impl<T: Object> Cache<T> {
         if is_terminating(object) {
             return Ok(());
         }
+        let params =
+            DeleteParams { grace_period_seconds: grace_seconds, ..DeleteParams::background() };
+        self.delete_with(object, params).await
+    }
+
+    /// The same, even if its deletion has begun.
+    pub async fn delete_with(&self, object: &T, params: DeleteParams) -> Result<(), Problem> {
         let (namespace, name) = (object.namespace().unwrap_or_default(), object.name_any());
-        let params = DeleteParams {
-            preconditions: Some(Preconditions { uid: object.uid(), resource_version: None }),
-            grace_period_seconds: grace_seconds,
-            ..DeleteParams::background()
-        };
+        let params =
+            params.preconditions(Preconditions { uid: object.uid(), resource_version: None });
         self.writes.inc();
         call(self.api(&namespace).delete_opt(&name, &params)).await?;
         self.catch_up(&namespace, &name, object.resource_version()).await;

@@ -1,7 +1,8 @@
 //! Decides when each resource of one kind gets a pass.
 
+use std::collections::HashMap;
 use std::convert::Infallible;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use futures::{FutureExt, Stream, StreamExt, stream};
@@ -13,6 +14,7 @@ use kube::runtime::reflector::{ObjectRef, Store};
 use kube::runtime::{applier, watcher};
 use kube::{Resource, ResourceExt};
 use quorate_crds::{Kind, names};
+use quorate_supervisor::Errands;
 use tokio::sync::broadcast::Receiver;
 use tracing::{info, warn};
 
@@ -29,16 +31,33 @@ const RETRY_AFTER_FAILURE: Duration = Duration::from_secs(2);
 /// A resource that cannot be read is reported alone, instead of failing the whole watch.
 pub type Guarded<K> = DeserializeGuard<K>;
 
+/// By UID.
+#[derive(Clone, Default)]
+struct Shelf(Arc<Mutex<Shelved>>);
+type Shelved = HashMap<Option<String>, Arc<tokio::sync::Mutex<Errands>>>;
+
+impl Shelf {
+    fn lock(&self) -> MutexGuard<'_, Shelved> {
+        self.0.lock().expect("nothing panics under this lock")
+    }
+}
+
 pub async fn run<K: Kind>(operator: Arc<Operator>) -> anyhow::Result<()> {
     let (resources, events) =
-        Cache::<Guarded<K>>::watch(&operator.client, &operator.telemetry, Default::default());
+        Cache::<Guarded<K>>::watch(&operator.scope, &operator.telemetry, Default::default());
     let store = resources.store.clone();
     operator.telemetry.publish_conditions(store.clone())?;
 
     let (listed, telemetry) = (store.clone(), operator.telemetry.clone());
+    let shelf = Shelf::default();
+    let clearing = shelf.clone();
     let changed = events.flat_map(move |event| {
         stream::iter(match event {
             watcher::Event::Apply(resource) => vec![ObjectRef::from_obj(&resource)],
+            watcher::Event::Delete(resource) => {
+                clearing.lock().remove(&resource.uid());
+                Vec::new()
+            }
             // The store shows a new list only once it is whole.
             watcher::Event::InitDone => {
                 info!("watching {}", K::plural(&()));
@@ -53,8 +72,12 @@ pub async fn run<K: Kind>(operator: Arc<Operator>) -> anyhow::Result<()> {
 
     let resources = Arc::new(resources);
     let pass = |resource, operator| {
-        let pass =
-            tracing::Instrument::in_current_span(pass(resource, operator, resources.clone()));
+        let pass = tracing::Instrument::in_current_span(pass(
+            resource,
+            operator,
+            resources.clone(),
+            shelf.clone(),
+        ));
         // The task keeps a panic to its own resource.
         tokio::spawn(pass).map(|ended| ended.unwrap_or_else(|panic| Err(crashed(panic))))
     };
@@ -81,6 +104,7 @@ async fn pass<K: Kind>(
     guarded: Arc<Guarded<K>>,
     operator: Arc<Operator>,
     resources: Arc<Cache<Guarded<K>>>,
+    shelf: Shelf,
 ) -> Result<Action, Problem> {
     let resource = match &guarded.0 {
         Ok(resource) => resource,
@@ -95,7 +119,8 @@ async fn pass<K: Kind>(
     let timer = operator.telemetry.time_pass(&K::kind(&()));
     let (name, namespace) = (resource.name_any(), resource.namespace().unwrap_or_default());
     let cluster = Cluster { operator: &operator, resources: &resources, resource, name, namespace };
-    let again_in = cluster.reconcile().await?;
+    let errands = shelf.lock().entry(resource.uid()).or_default().clone();
+    let again_in = cluster.reconcile(&mut *errands.lock().await).await?;
     timer.observe_duration();
     Ok(again_in.map_or_else(Action::await_change, Action::requeue))
 }

@@ -25,7 +25,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tracing::info;
 use tracing_subscriber::EnvFilter;
 
-use cache::Caches;
+use cache::{Caches, Scope};
 use election::Election;
 use events::Events;
 use nodes::Nodes;
@@ -38,6 +38,9 @@ struct Options {
     /// The members' image, for resources created from now on that name none.
     #[arg(long)]
     image: String,
+    /// Serves this namespace alone [default: all]
+    #[arg(long)]
+    namespace: Option<String>,
     /// The cluster's DNS domain, for peers' addresses and the names in certificates.
     #[arg(long, default_value = "cluster.local")]
     cluster_domain: String,
@@ -55,7 +58,7 @@ struct Options {
 /// What the controllers of all kinds share.
 struct Operator {
     options: Options,
-    client: Client,
+    scope: Scope,
     caches: Caches,
     nodes: Nodes,
     events: Events,
@@ -93,10 +96,11 @@ async fn main() -> Result<()> {
 }
 
 async fn run(options: Options, client: Client, telemetry: Arc<Telemetry>) -> Result<()> {
-    let caches = Caches::start(&client, &telemetry).await?;
+    let scope = Scope { client: client.clone(), namespace: options.namespace.clone() };
+    let caches = Caches::start(&scope, &telemetry).await?;
     let events = Events::new(client.clone(), &telemetry);
     let nodes = Nodes::watch(&client).await?;
-    let operator = Arc::new(Operator { options, client, caches, nodes, events, telemetry });
+    let operator = Arc::new(Operator { options, scope, caches, nodes, events, telemetry });
     try_join_all(each_kind!(control(&operator))).await.map(drop)
 }
 

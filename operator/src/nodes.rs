@@ -1,6 +1,7 @@
 //! The cluster's nodes, stripped to what tells why a member is silent.
 
 use futures::StreamExt;
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, NodeSpec, NodeStatus};
 use kube::api::ObjectMeta;
 use kube::runtime::reflector::{self, ObjectRef, Store};
@@ -33,6 +34,13 @@ impl Nodes {
         let mut names: Vec<String> = self.0.state().iter().map(|node| node.name_any()).collect();
         names.sort();
         names
+    }
+
+    /// `None` while it is up, and `Some(None)` if it is gone.
+    pub fn down_since(&self, name: &str) -> Option<Option<Timestamp>> {
+        let Some(node) = self.0.get(&ObjectRef::new(name)) else { return Some(None) };
+        let ready = node.status.as_ref()?.conditions.as_ref()?.first();
+        Some(Some(ready.filter(|ready| ready.status != "True")?.last_transition_time.as_ref()?.0))
     }
 
     /// A site with only what is known of its node.

@@ -75,7 +75,11 @@ impl Telemetry {
         let help = "1 while a resource's condition is True, and otherwise 0";
         let options = Opts::new("condition", help).const_label("kind", K::kind(&()));
         let gauges = IntGaugeVec::new(options, &["namespace", "name", "condition"])?;
-        Ok(self.registry.register(Box::new(Conditions { resources, gauges }))?)
+        let options =
+            Opts::new("last_backup_timestamp_seconds", "When the last backup in S3 was taken");
+        let backups =
+            IntGaugeVec::new(options.const_label("kind", K::kind(&())), &["namespace", "name"])?;
+        Ok(self.registry.register(Box::new(Conditions { resources, gauges, backups }))?)
     }
 
     pub async fn serve(self: Arc<Self>, port: u16) -> Result<()> {
@@ -108,23 +112,30 @@ impl Telemetry {
 struct Conditions<K: Kind> {
     resources: Store<Guarded<K>>,
     gauges: IntGaugeVec,
+    backups: IntGaugeVec,
 }
 
 impl<K: Kind> Collector for Conditions<K> {
     fn desc(&self) -> Vec<&Desc> {
-        self.gauges.desc()
+        [self.gauges.desc(), self.backups.desc()].concat()
     }
 
     fn collect(&self) -> Vec<MetricFamily> {
         self.gauges.reset();
+        self.backups.reset();
         for resource in self.resources.state() {
-            let Some(status) = resource.0.as_ref().ok().and_then(K::status) else { continue };
+            // One that hibernates has none, so that it sets off no alert.
+            let awake = resource.0.as_ref().ok().filter(|it| !it.common().hibernated);
+            let Some(status) = awake.and_then(K::status) else { continue };
             let (namespace, name) = (resource.namespace().unwrap_or_default(), resource.name_any());
+            if let Some(backup) = &status.backup {
+                self.backups.with_label_values(&[&namespace, &name]).set(backup.time.0.as_second());
+            }
             for condition in &status.conditions {
                 let gauge = self.gauges.with_label_values(&[&namespace, &name, &condition.type_]);
                 gauge.set(status.holds(&condition.type_).into());
             }
         }
-        self.gauges.collect()
+        [self.gauges.collect(), self.backups.collect()].concat()
     }
 }

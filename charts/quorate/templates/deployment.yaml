@@ -47,6 +47,9 @@ spec:
           args:
             - --image={{ $image }}
             - --cluster-domain={{ .Values.clusterDomain }}
+            {{- with .Values.watchNamespace }}
+            - --namespace={{ . }}
+            {{- end }}
             {{- with (.Values.members).fsGroup }}
             - --fs-group={{ int64 . }}
             {{- end }}

@@ -3,12 +3,46 @@ kind: ServiceAccount
 metadata:
   {{- include "quorate.metadata" . | nindent 2 }}
   namespace: {{ .Release.Namespace | quote }}
+{{- $scope := .Values.watchNamespace }}
+{{- $name := ternary "quorate-operator" (printf "quorate-operator-%s" $scope) (empty $scope) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  {{- include "quorate.metadata" . | nindent 2 }}
+  name: {{ $name }}
+  labels:
+    {{- include "quorate.labels" . | nindent 4 }}
 rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
+{{- if $scope }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}
+  namespace: {{ $scope | quote }}
+  labels:
+    {{- include "quorate.labels" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: {{ $name }}
+subjects:
+  - kind: ServiceAccount
+    name: quorate-operator
+    namespace: {{ .Release.Namespace | quote }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}
+  namespace: {{ $scope | quote }}
+  labels:
+    {{- include "quorate.labels" . | nindent 4 }}
+rules:
+{{- end }}
   - apiGroups: [quorate.dev]
     resources: [paxosstores, bftclusters, replicatedreservationservices, failuredetectormeshes]
     verbs: [get, list, watch, patch]
@@ -23,11 +57,11 @@ rules:
     resources: [pods]
     verbs: [list, watch, delete]
   - apiGroups: [""]
-    resources: [nodes]
-    verbs: [list, watch]
+    resources: [pods/log]
+    verbs: [get]
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
-    verbs: [get, list, watch, delete]
+    verbs: [get, list, watch, patch, delete]
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch, create, patch, delete]
@@ -35,11 +69,8 @@ rules:
     resources: [services]
     verbs: [get, list, watch, create, patch]
   - apiGroups: [apps]
-    resources: [statefulsets]
+    resources: [statefulsets, daemonsets]
     verbs: [get, list, watch, create, patch, delete]
-  - apiGroups: [apps]
-    resources: [daemonsets]
-    verbs: [get, list, watch, create, patch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch, create, patch]
@@ -53,11 +84,13 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  {{- include "quorate.metadata" . | nindent 2 }}
+  name: {{ $name }}
+  labels:
+    {{- include "quorate.labels" . | nindent 4 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
-  name: quorate-operator
+  name: {{ $name }}
 subjects:
   - kind: ServiceAccount
     name: quorate-operator

@@ -5,10 +5,10 @@ use std::io;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Pod, Secret};
-use kube::api::{ApiResource, DynamicObject};
+use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
 use kube::{Api, Client};
 use quorate_crds::names;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::io::DuplexStream;
 
 use crate::AccessError;
@@ -25,6 +25,23 @@ impl Cluster {
         let found = call(format!("get {} {name}", kind.kind), api.get_opt(name)).await?;
         serde_json::to_value(found.ok_or_else(|| self.no_resource(name))?)
             .map_err(AccessError::Malformed)
+    }
+
+    pub async fn annotate(
+        &self,
+        kind: &ApiResource,
+        name: &str,
+        key: &str,
+        value: Option<&str>,
+    ) -> Result<(), AccessError> {
+        let api = Api::<DynamicObject>::default_namespaced_with(self.0.clone(), kind);
+        let patch = Patch::Merge(json!({"metadata": {"annotations": {key: value}}}));
+        call(
+            format!("annotate {} {name}", kind.kind),
+            api.patch(name, &PatchParams::default(), &patch),
+        )
+        .await
+        .map(drop)
     }
 
     pub fn no_resource(&self, name: &str) -> AccessError {

@@ -20,7 +20,7 @@ pub enum AccessError {
     NoMember { name: String, member: String, known: String },
     #[error("{name} is not running; `quorate run --dir {}` starts it", dir.display())]
     NotRunning { name: String, dir: PathBuf },
-    #[error("could not read {}: {cause}", path.display())]
+    #[error("could not use {}: {cause}", path.display())]
     File { path: PathBuf, cause: io::Error },
     #[error("unreadable resource: {0}")]
     Malformed(serde_json::Error),

@@ -4,18 +4,23 @@
 //! POD/                  a member's volume: the node's own files and nothing else
 //! NAME-client/          ca.crt, tls.crt and tls.key for clients
 //!   users/USER/         the same, for each of spec.clientCertificates
+//! secrets/SECRET/KEY    written by users, for the Secrets that a spec names
 //! logs/POD.log          what the node prints
 //! resources/NAME/
 //!   identity.json       cluster id, CAs and the manager's record
 //!   admin/              credentials for the admin port, and cluster-id
 //!   tokens/POD          each member's token, or under ROLE one for all that have no disk
+//!   evidence/POD.json   what was kept of the last member in that seat that went wrong
+//!   requests/KEY        written by other commands, for the annotation quorate.dev/KEY
 //!   published.json      the resource, its status, and each member's ports and pid
 //!   running.lock        locked for as long as published.json is kept current
 //! run.lock              locked by the one run that owns the folder
 //! ```
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::io;
+use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
 
 use quorate_crds::{Ports, names};
@@ -44,9 +49,16 @@ pub struct Published {
 pub struct LocalMember {
     pub name: String,
     pub role: String,
-    /// All on 127.0.0.1.
+    /// A loopback address.
+    pub host: IpAddr,
     pub ports: Ports,
     pub pid: Option<u32>,
+}
+
+impl LocalMember {
+    pub fn address(&self, port: u16) -> SocketAddr {
+        SocketAddr::new(self.host, port)
+    }
 }
 
 impl RunFolder {
@@ -72,6 +84,10 @@ impl RunFolder {
 
     pub fn log(&self, member: &str) -> PathBuf {
         self.logs().join(format!("{member}.log"))
+    }
+
+    pub fn secret(&self, name: &str) -> PathBuf {
+        self.0.join("secrets").join(name)
     }
 
     pub fn resources(&self) -> PathBuf {
@@ -102,6 +118,24 @@ impl ResourceFolder {
 
     pub fn token(&self, member: &str) -> PathBuf {
         self.path().join("tokens").join(member)
+    }
+
+    pub fn evidence(&self, member: &str) -> PathBuf {
+        self.path().join("evidence").join(format!("{member}.json"))
+    }
+
+    pub fn requests(&self) -> PathBuf {
+        self.path().join("requests")
+    }
+
+    pub(crate) fn annotate(&self, key: &str, value: Option<&str>) -> Result<(), AccessError> {
+        let path = self.requests().join(key.rsplit('/').next().unwrap_or(key));
+        let draft = self.path().join(format!("request-{}", std::process::id()));
+        let written = match value {
+            Some(value) => fs::write(&draft, value).and_then(|()| fs::rename(&draft, &path)),
+            None => fs::remove_file(&path),
+        };
+        written.map_err(|cause| AccessError::File { path, cause })
     }
 
     pub fn published(&self) -> PathBuf {
@@ -148,4 +182,14 @@ impl ResourceFolder {
     pub(crate) fn no_resource(&self) -> AccessError {
         AccessError::NoResource { name: self.name.clone(), place: self.run.0.display().to_string() }
     }
+}
+
+/// Reads a folder as if it were a Secret.
+pub fn read_entries(folder: &Path) -> Result<BTreeMap<String, String>, AccessError> {
+    let listing = fs::read_dir(folder);
+    let listing = listing.map_err(|cause| AccessError::File { path: folder.into(), cause })?;
+    let read = |entry: fs::DirEntry| {
+        Some((entry.file_name().into_string().ok()?, fs::read_to_string(entry.path()).ok()?))
+    };
+    Ok(listing.flatten().filter_map(read).collect())
 }

@@ -13,7 +13,7 @@ mod location;
 mod target;
 
 pub use error::AccessError;
-pub use folder::{LocalMember, Published, ResourceFolder, RunFolder};
+pub use folder::{LocalMember, Published, ResourceFolder, RunFolder, read_entries};
 pub use location::Location;
 pub use quorate_crds::{ClientApi, ClientSecurity, Ports};
 pub use target::{Alpn, Member, Port, Stream, Target};

@@ -1,9 +1,7 @@
 //! One resource, wherever it runs.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::net::Ipv4Addr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,14 +12,14 @@ use quorate_crds::{ClientApi, ClientSecurity, Placement, Ports, Role, Status, na
 use rustls::pki_types::ServerName;
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 use crate::cluster::Cluster;
 use crate::error::within;
 use crate::kinds::{self, Shape};
-use crate::{AccessError, LocalMember, ResourceFolder, RunFolder};
+use crate::{AccessError, ResourceFolder, RunFolder, read_entries};
 
 /// For each of connecting, a handshake and an admin call.
 const MEMBER_DEADLINE: Duration = Duration::from_secs(5);
@@ -155,15 +153,17 @@ impl Target {
         let (resource, mut members) = match &self.site {
             Site::Cluster(cluster) => {
                 let resource = self.resource().await?;
-                let listed = field::<Status>(&resource["status"])?.members.into_iter().map(|it| {
-                    let has_own_name = self.role_of(&it.name).placement == Placement::Replicas;
-                    let host = cluster.host(&self.name, has_own_name.then_some(&it.name));
-                    let address = (&*host, self.shape.client_api.port());
-                    Ok(Member {
-                        pod: it.pod,
-                        ..self.describe(&resource, it.name, it.role, address)?
-                    })
-                });
+                let listed =
+                    self.seats(field(&resource["status"])?).into_iter().map(|(name, pod)| {
+                        let role = self.role_of(&name);
+                        let has_own_name = role.placement == Placement::Replicas;
+                        let host = cluster.host(&self.name, has_own_name.then_some(&name));
+                        let address = format!("{host}:{}", self.shape.client_api.port());
+                        Ok(Member {
+                            pod,
+                            ..self.describe(&resource, name, role.name.into(), address)?
+                        })
+                    });
                 let members = listed.collect::<Result<Vec<_>, AccessError>>()?;
                 (resource, members)
             }
@@ -171,7 +171,7 @@ impl Target {
                 let published = folder.read_current()?;
                 let listed = published.members.into_iter().map(|it| {
                     let data_dir = Some(folder.run.data(&it.name));
-                    let address = ("127.0.0.1", it.ports.client);
+                    let address = it.address(it.ports.client).to_string();
                     let member = self.describe(&published.resource, it.name, it.role, address)?;
                     Ok(Member { pid: it.pid, data_dir, ..member })
                 });
@@ -208,11 +208,11 @@ impl Target {
             Site::Local(folder) => {
                 let members = folder.read_current()?.members;
                 let found = members.iter().find(|each| each.name == member);
-                let LocalMember { ports, .. } = found
+                let found = found
                     .ok_or_else(|| self.no_member(member, members.iter().map(|it| &it.name)))?;
-                let port = port.among(*ports);
+                let address = found.address(port.among(found.ports));
                 let stream = connecting(member, async {
-                    let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await?;
+                    let stream = TcpStream::connect(address).await?;
                     stream.set_nodelay(true).map(|()| stream)
                 });
                 Ok(Box::new(stream.await?))
@@ -239,22 +239,37 @@ impl Target {
         }
         let mut config = self.client_credentials().await?.client_config()?;
         config.alpn_protocols = vec![if alpn == Alpn::Http2 { "h2" } else { "http/1.1" }.into()];
-        let server = ServerName::try_from("localhost").map_err(TlsError::from)?;
+        let server =
+            ServerName::try_from(quorate_admin::names::ANY_SERVER).map_err(TlsError::from)?;
         let stream = self.dial(member, Port::Client).await?;
         let handshake = TlsConnector::from(Arc::new(config)).connect(server, stream);
         Ok(Box::new(connecting(member, handshake).await?))
     }
 
-    pub async fn admin(&self, member: &str) -> Result<AdminClient, AccessError> {
+    /// With the cluster's id.
+    pub async fn administrator(&self) -> Result<(Credentials, String), AccessError> {
         let entries = match &self.site {
             Site::Cluster(cluster) => cluster.secret(&names::admin_secret(&self.name)).await?,
             Site::Local(folder) => read_entries(&folder.admin_credentials())?,
         };
-        let cluster_id = entries.get(names::CLUSTER_ID_KEY);
-        let cluster_id = cluster_id.ok_or(TlsError::Missing(names::CLUSTER_ID_KEY))?;
+        let cluster_id = entries.get(names::CLUSTER_ID_KEY).cloned();
+        Ok((credentials(&entries)?, cluster_id.ok_or(TlsError::Missing(names::CLUSTER_ID_KEY))?))
+    }
+
+    /// Asks something of the manager, or with `None` withdraws the request.
+    pub async fn annotate(&self, key: &str, value: Option<&str>) -> Result<(), AccessError> {
+        match &self.site {
+            Site::Cluster(cluster) => {
+                cluster.annotate(&self.shape.api, &self.name, key, value).await
+            }
+            Site::Local(folder) => folder.annotate(key, value),
+        }
+    }
+
+    pub async fn admin(&self, member: &str) -> Result<AdminClient, AccessError> {
+        let (administrator, cluster_id) = self.administrator().await?;
         let seat =
-            quorate_admin::names::seat(cluster_id, self.role_of(member).token_holder(member));
-        let administrator = credentials(&entries)?;
+            quorate_admin::names::seat(&cluster_id, self.role_of(member).token_holder(member));
         let stream = self.dial(member, Port::Admin).await?;
         let handshake = async { Ok(AdminClient::connect(stream, &administrator, seat).await?) };
         within(MEMBER_DEADLINE, member, handshake).await
@@ -265,9 +280,34 @@ impl Target {
         within(MEMBER_DEADLINE, member, async { Ok(admin.report().await?) }).await
     }
 
+    /// By its readiness probe.
+    pub async fn is_ready(&self, member: &str) -> bool {
+        let probing = async {
+            let (mut stream, mut status) = (self.dial(member, Port::Probe).await.ok()?, [0; 12]);
+            stream.write_all(b"GET /readyz HTTP/1.0\r\n\r\n").await.ok()?;
+            stream.read_exact(&mut status).await.ok().filter(|_| status.ends_with(b" 200"))
+        };
+        matches!(tokio::time::timeout(MEMBER_DEADLINE, probing).await, Ok(Some(_)))
+    }
+
     pub async fn order(&self, member: &str, order: &Order) -> Result<(), AccessError> {
         let mut admin = self.admin(member).await?;
         within(MEMBER_DEADLINE, member, async { Ok(admin.order(order).await?) }).await
+    }
+
+    /// Each with its pod, where that has another name. An operator that is in trouble lists none,
+    /// and the spec then stands in.
+    fn seats(&self, status: Status) -> Vec<(String, Option<String>)> {
+        let is_in_trouble =
+            status.condition(Status::AVAILABLE).is_some_and(|it| it.status == "Unknown");
+        if !is_in_trouble {
+            return status.members.into_iter().map(|it| (it.name, it.pod)).collect();
+        }
+        let roles = self.shape.roles.iter().filter(|role| role.placement == Placement::Replicas);
+        let pods = |role: &Role| {
+            Vec::from_iter((0..role.replicas).map(|n| (names::pod(&self.name, role.name, n), None)))
+        };
+        roles.flat_map(pods).collect()
     }
 
     fn role_of(&self, member: &str) -> Role {
@@ -279,11 +319,10 @@ impl Target {
         resource: &Value,
         name: String,
         role: String,
-        (host, port): (&str, u16),
+        address: String,
     ) -> Result<Member, AccessError> {
         let scheme = security_of(resource)?.scheme();
-        let endpoint =
-            (role == self.shape.client_role).then(|| format!("{scheme}://{host}:{port}"));
+        let endpoint = (role == self.shape.client_role).then(|| format!("{scheme}://{address}"));
         Ok(Member {
             duty: self.role_of(&name).duty,
             name,
@@ -314,16 +353,6 @@ fn security_of(resource: &Value) -> Result<ClientSecurity, AccessError> {
 
 fn credentials(entries: &BTreeMap<String, String>) -> Result<Credentials, AccessError> {
     Ok(Credentials::from_files(|name| entries.get(name).cloned())?)
-}
-
-/// Reads a folder as if it were a Secret.
-fn read_entries(folder: &Path) -> Result<BTreeMap<String, String>, AccessError> {
-    let listing = fs::read_dir(folder);
-    let listing = listing.map_err(|cause| AccessError::File { path: folder.into(), cause })?;
-    let read = |entry: fs::DirEntry| {
-        Some((entry.file_name().into_string().ok()?, fs::read_to_string(entry.path()).ok()?))
-    };
-    Ok(listing.flatten().filter_map(read).collect())
 }
 
 async fn connecting<T>(

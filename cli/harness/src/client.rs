@@ -24,12 +24,28 @@ pub enum ClientError {
     Connect(Box<dyn std::error::Error + Send + Sync>),
     #[error("the connection failed: {0}")]
     Transport(#[from] h2::Error),
+    #[error("the connection had ended: {0}")]
+    NotSent(h2::Error),
     #[error("refused with gRPC status {code}: {message}")]
     Status { code: String, message: String },
     #[error("unreadable reply: {0}")]
     Decode(#[from] prost::DecodeError),
     #[error("the reply {0}")]
     Malformed(&'static str),
+    #[error("the reply has more than {REPLY_BYTES_MAX} bytes")]
+    TooLong,
+}
+
+impl ClientError {
+    /// The server has never looked at the request, and says so if it was sent. gRPC's own clients
+    /// send such a request on a new connection, and nobody sees a failure.
+    pub fn is_untried(&self) -> bool {
+        match self {
+            Self::Connect(_) | Self::NotSent(_) => true,
+            Self::Transport(it) => it.is_go_away() && it.reason() == Some(h2::Reason::NO_ERROR),
+            _ => false,
+        }
+    }
 }
 
 /// One member's client port.
@@ -56,6 +72,8 @@ impl Endpoint for SocketAddr {
 #[derive(Clone)]
 pub struct Client {
     requests: SendRequest<Bytes>,
+    /// From a login.
+    pub token: Option<HeaderValue>,
 }
 
 impl Client {
@@ -69,7 +87,7 @@ impl Client {
             .handshake(stream)
             .await?;
         tokio::spawn(connection);
-        Ok(Self { requests })
+        Ok(Self { requests, token: None })
     }
 
     pub async fn put(&mut self, key: Bytes, value: Bytes) -> Result<pb::PutResponse, ClientError> {
@@ -139,8 +157,13 @@ impl Client {
         let headers = request.headers_mut();
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
         headers.insert(header::TE, HeaderValue::from_static("trailers"));
-        std::future::poll_fn(|context| self.requests.poll_ready(context)).await?;
-        Ok(self.requests.send_request(request, false)?)
+        if let Some(token) = &self.token {
+            headers.insert("token", token.clone());
+        }
+        let ready = std::future::poll_fn(|context| self.requests.poll_ready(context)).await;
+        ready
+            .and_then(|()| self.requests.send_request(request, false))
+            .map_err(ClientError::NotSent)
     }
 }
 
@@ -196,8 +219,11 @@ fn unframe(buffer: &mut BytesMut) -> Result<Option<Bytes>, ClientError> {
         return Ok(None);
     };
     let end = FRAME_HEADER_BYTES + u32::from_be_bytes(*length) as usize;
-    if *is_compressed != 0 || end > REPLY_BYTES_MAX {
-        return Err(ClientError::Malformed("is compressed, or too long"));
+    if *is_compressed != 0 {
+        return Err(ClientError::Malformed("is compressed"));
+    }
+    if end > REPLY_BYTES_MAX {
+        return Err(ClientError::TooLong);
     }
     Ok((end <= buffer.len()).then(|| buffer.split_to(end).freeze().split_off(FRAME_HEADER_BYTES)))
 }

@@ -10,6 +10,10 @@ pub struct MemberEndpoint {
     pub member: String,
 }
 
+/// Any member that is ready, as behind the resource's Service.
+#[derive(Clone)]
+pub struct ServiceEndpoint(pub Target);
+
 impl MemberEndpoint {
     /// One for each member that serves clients.
     pub async fn all(target: &Target) -> Result<Vec<Self>, AccessError> {
@@ -26,5 +30,25 @@ impl Endpoint for MemberEndpoint {
     async fn connect(&self) -> Result<Client, ClientError> {
         let stream = self.target.connect(&self.member, Alpn::Http2).await;
         Client::over(stream.map_err(|error| ClientError::Connect(error.into()))?).await
+    }
+}
+
+impl Endpoint for ServiceEndpoint {
+    fn name(&self) -> String {
+        self.0.name().into()
+    }
+
+    async fn connect(&self) -> Result<Client, ClientError> {
+        let members = MemberEndpoint::all(&self.0).await;
+        let mut members = members.map_err(|error| ClientError::Connect(error.into()))?;
+        fastrand::shuffle(&mut members);
+        for endpoint in members {
+            if self.0.is_ready(&endpoint.member).await
+                && let Ok(client) = endpoint.connect().await
+            {
+                return Ok(client);
+            }
+        }
+        Err(ClientError::Connect("no member is ready".into()))
     }
 }

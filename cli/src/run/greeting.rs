@@ -1,20 +1,19 @@
 //! How to connect, as commands to paste.
 
+use std::net::SocketAddr;
 use std::path::Path;
 
 use quorate_access::ResourceFolder;
 use quorate_crds::{ClientApi, ClientSecurity};
 
-use super::platform::HOST;
-
 pub fn greeting(
     folder: &ResourceFolder,
     api: ClientApi,
     security: ClientSecurity,
-    ports: &[u16],
+    addresses: &[SocketAddr],
 ) -> String {
-    let url = |port: &u16| format!("{}://{HOST}:{port}", security.scheme());
-    let urls: Vec<String> = ports.iter().map(url).collect();
+    let url = |address| format!("{}://{address}", security.scheme());
+    let urls: Vec<String> = addresses.iter().map(url).collect();
     let flags: &[_] = match security {
         ClientSecurity::MutualTls => {
             &[("cacert", "ca.crt"), ("cert", "tls.crt"), ("key", "tls.key")]

@@ -17,6 +17,7 @@ mod secrets;
 use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
 use std::io::{self, IsTerminal};
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
@@ -45,6 +46,7 @@ struct Host {
     folder: RunFolder,
     /// Looked up once, since the answer changes when the file is replaced.
     executable: PathBuf,
+    address: IpAddr,
     ports: Mutex<PortPicker>,
 }
 
@@ -69,7 +71,12 @@ pub async fn run(options: Run, location: Location) -> Result<ExitCode> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
     let ports = Mutex::new(PortPicker::new(folder.clone(), options.port));
-    let host = Arc::new(Host { folder, executable: std::env::current_exe()?, ports });
+    let host = Arc::new(Host {
+        folder,
+        executable: std::env::current_exe()?,
+        address: options.host,
+        ports,
+    });
     let mut runner = Runner { host, resources: BTreeMap::new(), skipped: Vec::new() };
     let started = runner.apply(manifests).await;
     if started.is_ok() {

@@ -1,14 +1,13 @@
 //! Local processes as a platform for the replica manager.
 
-use std::net::Ipv4Addr;
 use std::path;
 use std::sync::{Arc, PoisonError};
 
 use anyhow::{Context, Result};
 use futures::future::try_join_all;
-use quorate_access::{LocalMember, ResourceFolder};
+use quorate_access::{LocalMember, ResourceFolder, read_entries};
 use quorate_crds::{CommonSpec, Kind, Role};
-use quorate_supervisor::{Identity, Instance, Launch, Platform, Stream};
+use quorate_supervisor::{Entries, Identity, Instance, Launch, Platform, Stream};
 use tokio::net::TcpStream;
 use tracing::info;
 
@@ -16,8 +15,6 @@ use super::keeper::{self, Keeper};
 use super::ports::Claim;
 use super::publisher::Publisher;
 use super::{Host, files, secrets};
-
-pub const HOST: &str = "127.0.0.1";
 
 pub struct Processes {
     host: Arc<Host>,
@@ -56,8 +53,13 @@ impl Processes {
             if role.name == K::CLIENT_ROLE {
                 claim.ports.client = ports.client_port(&name)?.unwrap_or(claim.ports.client);
             }
-            let member =
-                LocalMember { name, role: role.name.into(), ports: claim.ports, pid: None };
+            let member = LocalMember {
+                name,
+                role: role.name.into(),
+                host: self.host.address,
+                ports: claim.ports,
+                pid: None,
+            };
             self.publisher.set_member(&member.name, Some(member.clone()))?;
             secrets::ensure_token(&self.folder, identity, &role, &member.name)?;
             let seat = keeper::Seat {
@@ -108,7 +110,7 @@ impl Processes {
                 is_surplus: roles
                     .iter()
                     .any(|now| now.name == role.name && now.is_surplus(&member.name)),
-                peer_address: format!("{HOST}:{}", member.ports.peer),
+                peer_address: member.address(member.ports.peer).to_string(),
                 process: life.process,
                 site: Default::default(),
                 outdated: keeper.is_outdated(),
@@ -120,8 +122,9 @@ impl Processes {
         self.seats.iter().enumerate().map(instance).collect()
     }
 
-    pub async fn stop(self) -> Result<()> {
-        stop_all(self.seats).await
+    /// Their ports stay on record.
+    pub async fn stop(&mut self) -> Result<()> {
+        stop_all(std::mem::take(&mut self.seats)).await
     }
 }
 
@@ -141,7 +144,7 @@ impl Platform for Processes {
 
     async fn dial_admin(&self, instance: &Instance<Handle>) -> Result<impl Stream> {
         let member = &self.seats[instance.handle.seat].member;
-        let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, member.ports.admin)).await?;
+        let stream = TcpStream::connect(member.address(member.ports.admin)).await?;
         stream.set_nodelay(true)?;
         Ok(stream)
     }
@@ -149,6 +152,17 @@ impl Platform for Processes {
     /// The lock on the run's folder rules out another writer.
     async fn save(&self, identity: &Identity) -> Result<()> {
         secrets::save_identity(&self.folder, identity)
+    }
+
+    async fn secret(&self, name: &str) -> Result<Entries> {
+        Ok(read_entries(&self.folder.run.secret(name))?)
+    }
+
+    /// A wipe leaves the member's log where it is.
+    async fn keep_evidence(&self, instance: &Instance<Handle>, evidence: &str) -> Result<()> {
+        let path = self.folder.evidence(&instance.name);
+        path.parent().map_or(Ok(()), files::create_folder)?;
+        files::replace(&path, evidence)
     }
 
     async fn restart(&self, instance: &Instance<Handle>) -> Result<()> {
@@ -179,7 +193,7 @@ fn arguments(
         name: &member.name,
         data_dir: role.has_disk.then_some(&data_dir),
         token_file: &text(folder.token(role.token_holder(&member.name)))?,
-        host: Some(HOST),
+        host: Some(&member.host.to_string()),
         client_port: member.ports.client,
         peer_port: member.ports.peer,
         probe_port: member.ports.probe,

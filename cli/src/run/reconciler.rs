@@ -3,17 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use kube::ResourceExt;
 use kube::api::ObjectMeta;
-use quorate_access::{Published, ResourceFolder};
-use quorate_crds::{ClientSecurity, Condition, Kind, Status, next_status};
-use quorate_supervisor::{Desired, Identity, supervise};
+use quorate_access::{Published, ResourceFolder, read_entries};
+use quorate_crds::{ClientSecurity, Condition, Kind, Status, names, next_status};
+use quorate_supervisor::{Desired, Errands, Identity, supervise};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::sleep;
 use tracing::{info, warn};
 
-use super::platform::{HOST, Processes};
+use super::platform::Processes;
 use super::publisher::Publisher;
 use super::{Host, files, greeting, secrets};
 use crate::manifests::Admitted;
@@ -25,6 +26,7 @@ pub struct Reconciler<K> {
     resource: K,
     status: Option<Status>,
     identity: Identity,
+    errands: Errands,
     processes: Processes,
     publisher: Arc<Publisher>,
     /// What the last greeting told clients to use.
@@ -34,21 +36,35 @@ pub struct Reconciler<K> {
 impl<K: Kind> Reconciler<K> {
     pub fn start(host: &Arc<Host>, manifest: &Admitted) -> Result<Self> {
         let folder = host.folder.resource(&manifest.name);
-        files::create_folder(&folder.path())?;
+        files::create_folder(&folder.requests())?;
         files::create_folder(&folder.run.logs())?;
         let identity = secrets::load_or_create_identity(&folder)?;
         let earlier = folder.read_published()?;
         let (earlier, mut members) =
             earlier.map(|it| (it.resource, it.members)).unwrap_or_default();
+        if let Some(member) = members.iter().find(|member| member.host != host.address) {
+            bail!("its members know each other at {0}, so it needs --host {0}", member.host);
+        }
         members.iter_mut().for_each(|member| member.pid = None);
         let resource: K = succeed(&earlier, manifest);
-        secrets::ensure_credentials(&folder, &identity, resource.common())?;
+        secrets::ensure_credentials(&folder, &identity, resource.common(), None)?;
 
         let publisher =
             Arc::new(Publisher::start(&folder, Published { resource: json!(resource), members })?);
         let mut processes = Processes::new(host.clone(), folder.clone(), publisher.clone());
-        processes.start_missing(&resource, &identity)?;
-        Ok(Self { folder, resource, status: None, identity, processes, publisher, greeted: None })
+        if !resource.common().hibernated {
+            processes.start_missing(&resource, &identity)?;
+        }
+        Ok(Self {
+            folder,
+            resource,
+            status: None,
+            identity,
+            errands: Errands::default(),
+            processes,
+            publisher,
+            greeted: None,
+        })
     }
 
     /// Until `edits` closes. A pass may be cut short anywhere, as when the operator dies.
@@ -90,22 +106,59 @@ impl<K: Kind> Reconciler<K> {
 
     async fn pass(&mut self) -> Result<Duration> {
         self.publish()?;
+        if self.resource.common().hibernated {
+            self.errands = Errands::default();
+            self.processes.stop().await?;
+            let status = self.status.clone().unwrap_or_default();
+            self.announce(status.hibernated(self.resource.meta().generation))?;
+            return Ok(Duration::MAX);
+        }
         self.processes.stop_surplus(&self.resource, &self.identity).await?;
         self.processes.start_missing(&self.resource, &self.identity)?;
-        let spec = self.resource.common();
-        secrets::ensure_credentials(&self.folder, &self.identity, spec)?;
-        let addresses = (self.processes.members())
-            .map(|member| (member.name.clone(), format!("{HOST}:{}", member.ports.client)));
+        let (spec, desired) = (self.resource.common().clone(), self.desired()?);
         let instances = self.processes.observe(&self.identity, &self.resource)?;
-        let desired = Desired {
-            paused: spec.paused,
-            goal: self.resource.goal(),
-            exposure: self.resource.exposure(vec!["localhost".into(), HOST.into()], addresses),
-        };
-        let outcome = supervise(&self.processes, &mut self.identity, &desired, &instances).await?;
+        let Self { processes, identity, errands, .. } = self;
+        let outcome = supervise(processes, identity, errands, &desired, &instances).await?;
+        secrets::ensure_credentials(&self.folder, identity, &spec, outcome.server_ca.as_deref())?;
 
         let mut status = next_status(&self.resource, &outcome.health, self.status.as_ref());
+        status.note_backups(&identity.record, &identity.backups, outcome.backed_up.as_ref());
         status.note_leader(|name| Some(self.publisher.pid_of(name)?.to_string()));
+        let is_ready = status.holds(Status::READY);
+        self.announce(status)?;
+        if let Some(action) = outcome.acted {
+            info!("{}: {}: {}", self.folder.name, action.reason, action.message);
+        }
+        let security = spec.client_security;
+        if is_ready && self.greeted.replace(security) != Some(security) {
+            let serving = self.processes.members().filter(|member| member.role == K::CLIENT_ROLE);
+            let addresses: Vec<_> = serving.map(|it| it.address(it.ports.client)).collect();
+            // Nobody reading is no reason to stop serving.
+            let _ =
+                crate::print(greeting::greeting(&self.folder, K::CLIENT_API, security, &addresses));
+        }
+        Ok(outcome.again_in)
+    }
+
+    fn desired(&self) -> Result<Desired> {
+        let mut asking = self.resource.clone();
+        let requests = read_entries(&self.folder.requests())?.into_iter();
+        asking
+            .annotations_mut()
+            .extend(requests.map(|(key, it)| (format!("{}/{key}", names::GROUP), it)));
+        let members = || self.processes.members();
+        let hosts = members().map(|it| it.host.to_string()).chain(["localhost".into()]).collect();
+        let addresses =
+            members().map(|it| (it.name.clone(), it.address(it.ports.client).to_string()));
+        Ok(Desired {
+            paused: self.resource.common().paused,
+            goal: self.resource.goal(),
+            exposure: self.resource.exposure(hosts, addresses),
+            wishes: asking.wishes(),
+        })
+    }
+
+    fn announce(&mut self, status: Status) -> Result<()> {
         let previous = self.status.replace(status.clone()).unwrap_or_default();
         // Before anything is printed, so that whoever reads a line can act on it at once.
         self.publish()?;
@@ -117,17 +170,7 @@ impl<K: Kind> Reconciler<K> {
             let Condition { type_, status, reason, message, .. } = condition;
             info!("{name}: {type_}={status} ({reason}): {message}");
         }
-        if let Some(action) = outcome.acted {
-            info!("{name}: {}: {}", action.reason, action.message);
-        }
-        let security = spec.client_security;
-        if status.holds(Status::READY) && self.greeted.replace(security) != Some(security) {
-            let serving = self.processes.members().filter(|member| member.role == K::CLIENT_ROLE);
-            let ports: Vec<u16> = serving.map(|member| member.ports.client).collect();
-            // Nobody reading is no reason to stop serving.
-            let _ = crate::print(greeting::greeting(&self.folder, K::CLIENT_API, security, &ports));
-        }
-        Ok(outcome.again_in)
+        Ok(())
     }
 
     fn publish(&self) -> Result<()> {

@@ -7,7 +7,7 @@ use quorate_access::ResourceFolder;
 use quorate_admin::tls::Credentials;
 use quorate_crds::names::{CLUSTER_ID_KEY, DEFAULT_USER};
 use quorate_crds::{CommonSpec, Role};
-use quorate_supervisor::{Identity, is_due_for_renewal};
+use quorate_supervisor::{Grant, Identity};
 
 use super::files;
 
@@ -34,14 +34,21 @@ pub fn ensure_credentials(
     folder: &ResourceFolder,
     identity: &Identity,
     spec: &CommonSpec,
+    server_ca: Option<&str>,
 ) -> Result<()> {
-    ensure_issued(&folder.client_credentials(), identity, |it| it.issue_client(DEFAULT_USER))?;
-    for user in &spec.client_certificates {
-        ensure_issued(&folder.client_credentials().join("users").join(user), identity, |it| {
-            it.issue_client(user)
-        })?;
+    let clients = folder.client_credentials();
+    let users = spec.client_certificates.iter().map(|it| {
+        (
+            clients.join("users").join(&it.name),
+            Grant { user: &it.name, key_prefix: it.prefix.as_deref() },
+        )
+    });
+    for (path, grant) in
+        users.chain([(clients.clone(), Grant { user: DEFAULT_USER, key_prefix: None })])
+    {
+        ensure_issued(&path, |found| identity.client(found, grant, server_ca))?;
     }
-    ensure_issued(&folder.admin_credentials(), identity, Identity::issue_administrator)?;
+    ensure_issued(&folder.admin_credentials(), |found| identity.administrator(found))?;
     let cluster_id = folder.admin_credentials().join(CLUSTER_ID_KEY);
     if files::read(&cluster_id)?.as_ref() != Some(&identity.cluster_id) {
         files::replace(&cluster_id, &identity.cluster_id)?;
@@ -68,17 +75,13 @@ pub fn ensure_token(
 
 fn ensure_issued(
     folder: &Path,
-    identity: &Identity,
-    issue: impl Fn(&Identity) -> Result<Credentials>,
+    renew: impl Fn(Option<Credentials>) -> Result<Credentials>,
 ) -> Result<()> {
-    let found = Credentials::from_files(|name| files::read(&folder.join(name)).ok()?);
-    // A crash between two of the writes below leaves a key that does not fit its certificate.
-    let is_good = |found: Credentials| {
-        identity.has_issued(&found) && !is_due_for_renewal(&found) && found.client_config().is_ok()
-    };
-    if !found.is_ok_and(is_good) {
+    let found = Credentials::from_files(|name| files::read(&folder.join(name)).ok()?).ok();
+    let current = renew(found.clone())?;
+    if found.as_ref() != Some(&current) {
         files::create_folder(folder)?;
-        for (name, contents) in issue(identity)?.files() {
+        for (name, contents) in current.files() {
             files::replace(&folder.join(name), contents)?;
         }
     }

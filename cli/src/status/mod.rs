@@ -10,21 +10,26 @@ use quorate_admin::Report;
 use serde_json::{Value, json};
 
 use crate::arguments::Format;
+pub use table::{size, verdict};
 
 /// On Kubernetes each is a port-forward.
 const QUESTIONS_AT_ONCE_MAX: usize = 32;
 
 /// A member, and its answer.
-struct Asked {
-    member: Member,
-    report: Result<Report, AccessError>,
+pub struct Asked {
+    pub member: Member,
+    pub report: Result<Report, AccessError>,
+}
+
+/// With the resource.
+pub async fn ask_all(target: &Target) -> Result<(Value, Vec<Asked>)> {
+    let (resource, members) = target.overview().await?;
+    let ask = async |member: Member| Asked { report: target.report(&member.name).await, member };
+    Ok((resource, stream::iter(members).map(ask).buffered(QUESTIONS_AT_ONCE_MAX).collect().await))
 }
 
 pub async fn show(target: &Target, format: Format) -> Result<()> {
-    let (resource, members) = target.overview().await?;
-    let ask = async |member: Member| Asked { report: target.report(&member.name).await, member };
-    let asked: Vec<Asked> =
-        stream::iter(members).map(ask).buffered(QUESTIONS_AT_ONCE_MAX).collect().await;
+    let (resource, asked) = ask_all(target).await?;
     crate::print(match format {
         Format::Table => table::render(target.client_api(), &resource, &asked)?,
         Format::Json => format!("{:#}\n", enrich(resource, &asked)),

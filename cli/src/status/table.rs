@@ -139,7 +139,7 @@ fn activity(duty: Option<Duty>, report: &Report) -> &'static str {
     }
 }
 
-fn verdict(verdict: Verdict) -> &'static str {
+pub fn verdict(verdict: Verdict) -> &'static str {
     match verdict {
         Verdict::Agrees => "agrees",
         Verdict::Differs => "differs",
@@ -153,7 +153,7 @@ fn troubles(Asked { member, report }: &Asked) -> Vec<String> {
         (conduct.strikes > 0).then(|| format!("{replica} has {} strike(s)", conduct.strikes))
     };
     let troubles = match report.as_ref().map(|it| &it.phase) {
-        Ok(Phase::Damaged { detail, .. } | Phase::Foreign { detail }) => vec![detail.clone()],
+        Ok(Phase::Damaged { detail, .. } | Phase::Foreign { detail, .. }) => vec![detail.clone()],
         Ok(Phase::Fronting(front_end)) => {
             front_end.replicas.iter().filter_map(|(name, (_, it))| strikes(name, it)).collect()
         }
@@ -182,7 +182,7 @@ fn notes(resource: &Value, status: &Status, asked: &[Asked]) -> Vec<String> {
     notes
 }
 
-fn size(bytes: u64) -> String {
+pub fn size(bytes: u64) -> String {
     let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
     match units.into_iter().find(|(shift, _)| bytes >> shift > 0) {
         Some((shift, unit)) => format!("{:.1} {unit}", bytes as f64 / f64::from(1u32 << shift)),

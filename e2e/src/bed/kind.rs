@@ -1,10 +1,12 @@
 //! A namespace on the kind cluster of `$KUBECONFIG`, where the operator is already installed.
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::process::Stdio;
 
 use anyhow::{Context, Result, bail, ensure};
 use quorate_access::{Location, Target};
+use quorate_admin::tls::Credentials;
 use quorate_crds::names;
 use quorate_harness::faults::{Faults, KindFaults, Signal, output_of};
 use serde_json::{Value, json};
@@ -92,6 +94,11 @@ impl KindBed {
         Ok(())
     }
 
+    async fn entry(&self, secret: &str, key: &str) -> Result<String> {
+        let template = format!("--output=go-template={{{{index .data {key:?} | base64decode}}}}");
+        Ok(output_of(self.kubectl_command()?.args(["get", "secret", secret, &template])).await?)
+    }
+
     fn kubectl_command(&self) -> Result<Command> {
         let mut command = tool("kubectl")?;
         command.args(["--namespace", &self.namespace]);
@@ -125,12 +132,43 @@ impl Bed for KindBed {
     }
 
     async fn delete(&self) -> Result<()> {
-        self.kubectl(&format!("delete paxosstore {NAME} --timeout 2m")).await?;
+        self.kubectl("delete quorate --all --timeout 2m").await?;
         until("the pods to go", async || {
             ensure!(self.list("pods").await?.is_empty(), "some are left");
             Ok(())
         })
         .await
+    }
+
+    async fn destroy(&self) -> Result<()> {
+        self.delete().await?;
+        self.kubectl(&format!("delete pvc,secret -l {}={NAME} --timeout 2m", names::INSTANCE_LABEL))
+            .await
+            .map(drop)
+    }
+
+    fn location(&self) -> [OsString; 2] {
+        ["--namespace", &self.namespace].map(OsString::from)
+    }
+
+    async fn put_secret(&self, name: &str, entries: &[(&str, &str)]) -> Result<()> {
+        let entries = Value::from_iter(entries.iter().copied());
+        self.apply_object(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": entries})).await
+    }
+
+    async fn credentials_of(&self, user: &str) -> Result<Credentials> {
+        let entry = async |key| self.entry(&names::user_secret(NAME, user), key).await;
+        Ok(Credentials {
+            ca: entry("ca.crt").await?,
+            certificate: entry("tls.crt").await?,
+            key: entry("tls.key").await?,
+        })
+    }
+
+    async fn evidence(&self, member: &str) -> Result<Value> {
+        let name = names::evidence_secret(member);
+        ensure!(self.entry(&name, "log").await?.contains("starting"), "the log is missing");
+        Ok(serde_json::from_str(&self.entry(&name, "evidence.json").await?)?)
     }
 
     fn faults(&self, _: &Target) -> KindFaults {

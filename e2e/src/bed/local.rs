@@ -1,11 +1,13 @@
 //! A real `quorate run`, following a folder of manifests.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use quorate_access::{RunFolder, Target};
-use quorate_harness::faults::LocalFaults;
+use quorate_access::{Member, RunFolder, Target};
+use quorate_admin::tls::Credentials;
+use quorate_harness::faults::{LocalFaults, Signal};
 use serde_json::Value;
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
@@ -20,11 +22,16 @@ pub struct LocalBed {
     /// Started by the first `apply`. Its nodes end when it does.
     run: Mutex<Option<Child>>,
     scratch: TempDir,
+    host: &'static str,
 }
 
 impl LocalBed {
     pub async fn open() -> Result<Self> {
-        let bed = Self { run: Mutex::default(), scratch: scratch_folder()? };
+        Self::on("127.0.0.1")
+    }
+
+    pub fn on(host: &'static str) -> Result<Self> {
+        let bed = Self { run: Mutex::default(), scratch: scratch_folder()?, host };
         fs::create_dir(bed.path("manifests"))?;
         Ok(bed)
     }
@@ -37,10 +44,34 @@ impl LocalBed {
         RunFolder::new(self.path("data"))
     }
 
+    pub async fn signal_manager(&self, signal: Signal) -> Result<()> {
+        let pid = self.run.lock().await.as_ref().and_then(Child::id).context("nothing runs")?;
+        Ok(nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid.cast_signed()), signal)?)
+    }
+
+    /// Stops the run, has `meddle` work on its folder, and starts it again.
+    pub async fn while_stopped(&self, meddle: impl FnOnce() -> Result<()>) -> Result<()> {
+        let mut run = self.run.lock().await;
+        run.as_mut().context("nothing runs")?.kill().await?;
+        meddle()?;
+        *run = Some(self.start()?);
+        Ok(())
+    }
+
     fn start(&self) -> Result<Child> {
         let log = File::options().create(true).append(true).open(self.path("run.log"))?;
         let mut run = run_command(&self.path("manifests"), self.folder().path())?;
-        Ok(run.stdout(log.try_clone()?).stderr(log).spawn()?)
+        Ok(run.args(["--host", self.host]).stdout(log.try_clone()?).stderr(log).spawn()?)
+    }
+}
+
+/// Whether `whole` is `part` with defaults added.
+fn contains(whole: &Value, part: &Value) -> bool {
+    match part.as_object() {
+        Some(fields) => {
+            whole.is_object() && fields.iter().all(|(name, it)| contains(&whole[name], it))
+        }
+        None => whole == part,
     }
 }
 
@@ -65,8 +96,7 @@ impl Bed for LocalBed {
         until("the run to take the spec", async || {
             let target = Target::local(self.folder(), NAME)?;
             let resource = target.resource().await?;
-            let mut fields = spec.as_object().into_iter().flatten();
-            ensure!(fields.all(|(name, value)| resource["spec"][name] == *value), "{resource}");
+            ensure!(contains(&resource["spec"], &spec), "{resource}");
             Ok(target)
         })
         .await
@@ -89,15 +119,41 @@ impl Bed for LocalBed {
         .await
     }
 
+    /// Its secrets stay, as they would in a namespace.
+    async fn destroy(&self) -> Result<()> {
+        let members = Target::local(self.folder(), NAME)?.members().await?;
+        self.run.lock().await.take().context("nothing runs")?.kill().await?;
+        await_end(&members).await?;
+        let volumes =
+            members.into_iter().filter_map(|member| member.data_dir).filter(|it| it.exists());
+        Ok(volumes.chain([self.folder().resources()]).try_for_each(fs::remove_dir_all)?)
+    }
+
+    fn location(&self) -> [OsString; 2] {
+        ["--dir".into(), self.folder().path().into()]
+    }
+
+    async fn put_secret(&self, name: &str, entries: &[(&str, &str)]) -> Result<()> {
+        let folder = self.folder().secret(name);
+        fs::create_dir_all(&folder)?;
+        Ok(entries.iter().try_for_each(|(key, text)| fs::write(folder.join(key), text))?)
+    }
+
+    async fn credentials_of(&self, user: &str) -> Result<Credentials> {
+        let files = self.folder().resource(NAME).client_credentials().join("users").join(user);
+        Ok(Credentials::from_files(|name| fs::read_to_string(files.join(name)).ok())?)
+    }
+
+    async fn evidence(&self, member: &str) -> Result<Value> {
+        Ok(serde_json::from_slice(&fs::read(self.folder().resource(NAME).evidence(member))?)?)
+    }
+
     fn faults(&self, target: &Target) -> LocalFaults {
         LocalFaults(target.clone())
     }
 
     async fn crash_manager(&self) -> Result<()> {
-        let mut run = self.run.lock().await;
-        run.as_mut().context("nothing runs")?.kill().await?;
-        *run = Some(self.start()?);
-        Ok(())
+        self.while_stopped(|| Ok(())).await
     }
 
     async fn client_port(&self, _: &Target) -> Result<ClientPort> {
@@ -135,12 +191,16 @@ impl Bed for LocalBed {
         if has_failed {
             eprintln!("the run's folder is kept: {}", self.scratch.keep().display());
         }
-        until("the nodes to end with their run", async || {
-            let alive = members.iter().find(|member| member.pid.is_some_and(is_alive));
-            alive.map_or(Ok(()), |member| Err(anyhow::anyhow!("{} lives on", member.name)))
-        })
-        .await
+        await_end(&members).await
     }
+}
+
+async fn await_end(members: &[Member]) -> Result<()> {
+    until("the nodes to end with their run", async || {
+        let alive = members.iter().find(|member| member.pid.is_some_and(is_alive));
+        alive.map_or(Ok(()), |member| Err(anyhow::anyhow!("{} lives on", member.name)))
+    })
+    .await
 }
 
 /// An ended process that nobody has reaped yet has no executable.

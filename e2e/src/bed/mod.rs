@@ -3,15 +3,19 @@
 mod kind;
 mod local;
 
+use std::ffi::OsString;
+
 use anyhow::{Context, Result, ensure};
 pub use kind::{ApiWrites, KindBed, OPERATOR_NAMESPACE, RELEASE};
 pub use local::LocalBed;
 use quorate_access::Target;
+use quorate_admin::tls::Credentials;
 use quorate_crds::Status;
-use quorate_harness::faults::Faults;
+use quorate_harness::faults::{Faults, output_of};
 use serde_json::{Value, json};
 use tokio::process::Child;
 
+use crate::tools::quorate;
 use crate::wait::until;
 
 /// The resource's name, in every bed.
@@ -38,6 +42,24 @@ pub trait Bed: Sized {
     fn refusal(&self, manifest: &Value) -> impl Future<Output = Result<String>>;
 
     fn delete(&self) -> impl Future<Output = Result<()>>;
+
+    /// With its volumes and its identity.
+    fn destroy(&self) -> impl Future<Output = Result<()>>;
+
+    /// The flags with which the CLI finds the resource.
+    fn location(&self) -> [OsString; 2];
+
+    /// Runs the CLI. `words` are split at spaces.
+    fn quorate(&self, words: &str) -> impl Future<Output = Result<String>> {
+        async { Ok(output_of(quorate()?.args(words.split(' ')).args(self.location())).await?) }
+    }
+
+    fn put_secret(&self, name: &str, entries: &[(&str, &str)]) -> impl Future<Output = Result<()>>;
+
+    /// For a user of `spec.clientCertificates`.
+    fn credentials_of(&self, user: &str) -> impl Future<Output = Result<Credentials>>;
+
+    fn evidence(&self, member: &str) -> impl Future<Output = Result<Value>>;
 
     fn faults(&self, target: &Target) -> Self::Faults;
 
@@ -99,6 +121,13 @@ pub async fn has_condition(
         "{condition:?}"
     );
     Ok(status)
+}
+
+/// Fails unless the outcome is a failure that has the words.
+pub fn expect_refused(outcome: Result<String>, words: &str) -> Result<()> {
+    let is_it = outcome.as_ref().is_err_and(|error| format!("{error:#}").contains(words));
+    ensure!(is_it, "expected a refusal with {words:?}, but got {outcome:?}");
+    Ok(())
 }
 
 /// Waits for an Event with the reason, whose message has the words.

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use quorate_admin::tls::Credentials;
-use quorate_supervisor::Identity;
+use quorate_supervisor::{Grant, Identity};
 use serde_json::{Value, json};
 
 use crate::bed::{Bed, NAME, STORE_KIND, manifest, manifest_of};
@@ -25,8 +25,10 @@ pub async fn etcdctl_gets_in_only_with_a_client_certificate(bed: &impl Bed) -> R
         ensure!(got == reply, "etcdctl {command} printed {got:?}");
     }
 
-    let foreign =
-        Credentials { ca: credentials.ca.clone(), ..Identity::generate()?.issue_client("client")? };
+    let foreign = Credentials {
+        ca: credentials.ca.clone(),
+        ..Identity::generate()?.client(None, Grant { user: "client", key_prefix: None }, None)?
+    };
     for stranger in [Etcdctl::anonymous(&credentials)?, Etcdctl::with(&foreign)?] {
         // A port-forward ends with the first connection that is reset.
         let port = bed.client_port(&store.target).await?;

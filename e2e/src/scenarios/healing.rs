@@ -58,7 +58,18 @@ pub async fn a_corrupted_leader_is_rebuilt(bed: &impl Bed) -> Result<()> {
 }
 
 pub async fn a_diverged_member_is_rebuilt(bed: &impl Bed) -> Result<()> {
-    survive(bed, Mishap::Diverged, follower).await
+    survive(bed, Mishap::Diverged, follower).await?;
+    for member in ["kv-store-0", "kv-store-1", "kv-store-2"] {
+        let Ok(evidence) = bed.evidence(member).await else { continue };
+        let differences = evidence["differences"].to_string();
+        anyhow::ensure!(
+            differences.contains("key \\\"quorate-harness/"),
+            "no key is named: {differences}"
+        );
+        anyhow::ensure!(evidence["reports"][2]["phase"]["digests"].is_array(), "{evidence}");
+        return Ok(());
+    }
+    anyhow::bail!("no evidence was kept")
 }
 
 pub async fn a_ring_broadcast_store_heals_alike(bed: &impl Bed) -> Result<()> {

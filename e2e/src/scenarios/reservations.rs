@@ -45,10 +45,10 @@ pub async fn a_service_that_cannot_work_is_refused_by_field(bed: &impl Bed) -> R
         ("spec.fleet", json!({"fleet": [vehicle("YUL1", 1.0)]})),
         ("spec.fleet", json!({"fleet": [vehicle("MTL1", 0.001)]})),
         ("spec.fleet", json!({"fleet": [vehicle("MTL1", 1.0), vehicle("MTL1", 2.0)]})),
-        ("spec.clientCertificates", json!({"clientCertificates": ["root"]})),
+        ("spec.clientCertificates", json!({"clientCertificates": [{"name": "root"}]})),
         (
             "spec.clientCertificates",
-            json!({"clientCertificates": ["manager"], "clientSecurity": "TLS"}),
+            json!({"clientCertificates": [{"name": "manager"}], "clientSecurity": "TLS"}),
         ),
     ];
     expect_refusals(bed, KIND, specs).await

@@ -1,12 +1,12 @@
 //! Changes of size.
 
 use anyhow::{Result, ensure};
-use quorate_harness::workload::{Consistency, Mix};
+use quorate_harness::workload::Consistency;
 use serde_json::json;
 
 use crate::bed::Bed;
 use crate::service::{self, Traffic, Upon};
-use crate::store::{Roll, Store};
+use crate::store::{Roll, Store, finish_unharmed};
 use crate::wait::until;
 
 /// Waits until there are so many, and fails if anything has happened to those that were to stay.
@@ -25,7 +25,7 @@ async fn resized(store: &Store<'_, impl Bed>, before: &Roll, count: usize) -> Re
 
 pub async fn a_store_grows_shrinks_and_grows_with_no_failed_request(bed: &impl Bed) -> Result<()> {
     let (store, mut roll) = Store::found(bed, json!({})).await?;
-    let workload = store.workload(Mix::ReadsAndWrites).await?;
+    let workload = store.roaming_workload().await?;
     for replicas in [5, 3, 5] {
         bed.apply(json!({"replicas": replicas})).await?;
         roll = resized(&store, &roll, replicas).await?;
@@ -34,8 +34,7 @@ pub async fn a_store_grows_shrinks_and_grows_with_no_failed_request(bed: &impl B
         ensure!(sizes == Some((replicas, replicas)), "the membership has {sizes:?}");
     }
     store.expect_event("MemberRetired", "kv-store-4").await?;
-    ensure!(workload.failure().is_none(), "a request failed: {:?}", workload.failure());
-    let ledger = workload.finish().await?.ledger;
+    let ledger = finish_unharmed(workload).await?;
     ledger.verify(&store.endpoint("kv-store-4"), Consistency::Linearizable).await?;
 
     // Whichever member leads, this is likely to retire it, and leaves no quorum to spare.

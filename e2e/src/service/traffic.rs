@@ -123,6 +123,24 @@ impl Traffic {
     }
 }
 
+/// The customer's own if that is ready, and otherwise another, as a Service would have it.
+async fn find_desk(target: &Target, customer: usize) -> Result<Desk> {
+    let deadline = Instant::now() + PATIENCE;
+    for turn in customer.. {
+        let front_end = FRONT_ENDS[turn % FRONT_ENDS.len()];
+        if target.is_ready(front_end).await
+            && let Ok(desk) = Desk::at(target, front_end).await
+        {
+            return Ok(desk);
+        }
+        if Instant::now() > deadline {
+            break;
+        }
+        sleep(5 * THINKING_TIME).await;
+    }
+    anyhow::bail!("no front end is ready")
+}
+
 fn price_of(vehicle: &str) -> u32 {
     FLEET.iter().filter(|(id, ..)| *id == vehicle).map(|(.., price)| price).sum()
 }
@@ -179,7 +197,11 @@ impl Customer {
         let path = format!("customers/{}/reservations{tail}", self.id);
         let (key, deadline) = (fastrand::u128(..).to_string(), Instant::now() + PATIENCE);
         loop {
+            let is_reused = self.desk.is_some();
             match self.ask_once((method, &path), &key, &body).await {
+                // HTTP/1 cannot close an idle connection without a race. So ordinary clients repeat
+                // a request that has a key, on a new one.
+                Err(error) if is_reused && error.is::<hyper::Error>() => {}
                 Err(_) if self.upon == Upon::RepeatWithItsKey && Instant::now() < deadline => {
                     sleep(20 * THINKING_TIME).await;
                 }
@@ -201,7 +223,7 @@ impl Customer {
     ) -> Result<(StatusCode, u64, Value)> {
         let mut desk = match self.desk.take() {
             Some(desk) => desk,
-            None => Desk::at(&self.target, FRONT_ENDS[self.index % FRONT_ENDS.len()]).await?,
+            None => find_desk(&self.target, self.index).await?,
         };
         let body = if body.is_null() { String::new() } else { body.to_string() };
         let response = desk.json(route, Some(key), body.into()).await?;

@@ -3,7 +3,6 @@
 use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
-use quorate_admin::tls::Credentials;
 use quorate_e2e::bed::{Bed, LocalBed};
 use quorate_e2e::etcd::Etcdctl;
 use quorate_e2e::store::Store;
@@ -126,10 +125,10 @@ async fn passwords_guard_a_store_that_asks_for_no_certificate() -> Result<()> {
 #[tokio::test]
 async fn a_certificate_stands_for_the_user_in_its_name() -> Result<()> {
     let scenario = async |bed: &LocalBed| {
-        let (store, roll) = Store::found(bed, json!({"clientCertificates": ["root"]})).await?;
+        let (store, roll) =
+            Store::found(bed, json!({"clientCertificates": [{"name": "root"}]})).await?;
         let port = store.addresses().await?[&roll.leader].port();
-        let files = bed.folder().resource("kv").client_credentials().join("users/root");
-        let root = Credentials::from_files(|name| std::fs::read_to_string(files.join(name)).ok())?;
+        let root = bed.credentials_of("root").await?;
         let root = Terminal(Etcdctl::with(&root)?, port);
         let client = Terminal(Etcdctl::with(&store.target.client_credentials().await?)?, port);
         root.shows("user add root --no-password", "created").await?;

@@ -114,6 +114,7 @@ mod tests {
             public_key: String::new(),
             signing_key: Default::default(),
             certified: None,
+            seed: None,
             faults: vec![],
         };
         let reports: Vec<Report> = (0..).zip(published).map(report).collect();

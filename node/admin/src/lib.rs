@@ -1,7 +1,7 @@
 //! The admin API's types and client, for the node, the operator and the CLI.
 //!
-//! The API has two calls, both JSON over mutual TLS: `GET /v1/report` gives a [`Report`], and
-//! `POST /v1/orders` takes an [`Order`].
+//! It is HTTP over mutual TLS. `GET /v1/report` gives a [`Report`], and `POST /v1/orders` takes an
+//! [`Order`]. A member that holds state also has the calls of [`state`].
 
 #[cfg(feature = "client")]
 mod client;
@@ -12,22 +12,23 @@ pub mod names;
 mod order;
 mod report;
 mod sequencing;
+pub mod state;
 #[cfg(feature = "client")]
 pub mod tls;
 
 #[cfg(feature = "client")]
-pub use client::{AdminClient, AdminError};
+pub use client::{AdminClient, AdminError, Download};
 pub use digests::{Verdict, compare_digests, may_install};
 pub use duty::Duty;
 pub use fault::{Fault, UnknownFault};
-pub use order::{Certificates, Order};
+pub use order::{Certificates, KeyedCertificate, Order};
 pub use quorate_protocols::{
-    Change, Incarnation, Member, Membership, Pass, PublicKey, Signer, Trust, detector, majority,
-    mesh, pbft, voting,
+    Change, Genesis, Incarnation, Member, Membership, Pass, PublicKey, Signer, Trust, detector,
+    majority, mesh, pbft, voting,
 };
-pub use quorate_services::{Digest, RULES_VERSION, Settings, Usage, reservations};
+pub use quorate_services::{Digest, RULES_VERSION, Settings, Usage, backup, reservations};
 pub use report::{
-    Certified, Exposure, Medium, MeshReport, Phase, ReplicaReport, Report, Witness,
+    Certified, Exposure, Medium, MeshReport, Phase, ReplicaReport, Report, Supplied, Witness,
     latest_membership, membership_for,
 };
 pub use sequencing::{Directive, FrontEndReport, SequencerReport};

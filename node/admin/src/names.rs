@@ -28,3 +28,10 @@ pub fn seat(cluster: &str, holder: &str) -> String {
 pub fn administrator(cluster: &str) -> String {
     format!("{cluster}.admin.quorate.internal")
 }
+
+/// In every certificate that the operator issues for the client port, and in none that users bring.
+pub const ANY_SERVER: &str = "server.quorate.internal";
+
+/// A client certificate with an organisational unit that starts so opens only the keys whose prefix
+/// is the rest of it.
+pub const KEY_PREFIX_UNIT: &str = "quorate-prefix=";

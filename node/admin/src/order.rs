@@ -11,7 +11,7 @@ use crate::{
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Order {
     Certify(Certificates),
-    /// Start with an empty state. Refused unless this very incarnation is among the founders.
+    /// Start with an empty state, or with its seed. Refused unless this very incarnation is among the founders.
     Found {
         founders: Membership,
     },
@@ -62,9 +62,24 @@ pub struct Certificates {
     pub member: String,
     /// Shown to clients.
     pub server: String,
-    /// Signs the certificates of clients.
+    /// Shown instead to the clients that ask for a name in it.
+    pub supplied: Option<KeyedCertificate>,
+    /// Any of these may sign the certificates of clients.
     pub client_ca: String,
     /// For a gateway.
     pub pass: Option<Pass>,
     pub covers: Certified,
+}
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KeyedCertificate {
+    /// With any intermediates.
+    pub certificate: String,
+    pub key: String,
+}
+
+impl std::fmt::Debug for KeyedCertificate {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("KeyedCertificate").finish_non_exhaustive()
+    }
 }

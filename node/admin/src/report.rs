@@ -8,6 +8,7 @@ use quorate_protocols::sequenced::Counts;
 use quorate_protocols::voting::Conduct;
 use serde::{Deserialize, Serialize};
 
+use crate::state::Seed;
 use crate::{
     Digest, Duty, FrontEndReport, Incarnation, Membership, PublicKey, SequencerReport, Settings,
     Trust, Usage,
@@ -24,6 +25,8 @@ pub struct Report {
     /// The key that it signs with under PBFT.
     pub signing_key: PublicKey,
     pub certified: Option<Certified>,
+    /// Until it is founded.
+    pub seed: Option<Seed>,
     /// The injected faults in force, as `quorate fault` spells them.
     pub faults: Vec<String>,
 }
@@ -55,6 +58,8 @@ pub enum Phase {
     /// The disk belongs to another cluster or member, or a newer version. It is left untouched.
     Foreign {
         detail: String,
+        /// Whose it is, if that can be read.
+        cluster: Option<String>,
     },
 }
 
@@ -118,12 +123,22 @@ pub struct MeshReport {
 }
 
 /// What the member's current certificates cover.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Certified {
     /// Seconds since the Unix epoch.
     pub expires: i64,
     pub exposure: Exposure,
+    pub supplied: Supplied,
+}
+
+/// What it has of the certificates that users bring.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Supplied {
+    /// Empty if there are none.
+    pub digest: String,
+    /// Of the one that it shows to clients.
+    pub expires: Option<i64>,
 }
 
 /// How clients and other roles find the members.

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use quorate_protocols::voting::Conduct;
 use serde::{Deserialize, Serialize};
 
-use crate::{Change, Incarnation, Member, Membership, Settings};
+use crate::{Change, Incarnation, Membership, Settings};
 
 /// What the manager has the sequencers put in the replicas' log. It never asks a replica, which may
 /// be lying. It is a stored format, encoded by position.
@@ -14,7 +14,7 @@ use crate::{Change, Incarnation, Member, Membership, Settings};
 #[serde(rename_all = "camelCase")]
 pub enum Directive {
     /// Ignored once there are replicas.
-    Found(Vec<Member>),
+    Found(Membership),
     /// Ignored unless their membership is still at `version`.
     ChangeMembership { version: u64, change: Change },
     /// `terms` is a command for the service.

@@ -6,9 +6,14 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, InvalidDnsNameError, PrivateKeyDer};
 use rustls::server::danger::ClientCertVerifier;
-use rustls::server::{VerifierBuilderError, WebPkiClientVerifier};
+use rustls::server::{
+    ClientHello, ParsedCertificate, ResolvesServerCert, VerifierBuilderError, WebPkiClientVerifier,
+};
+use rustls::sign::CertifiedKey;
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
 use serde::{Deserialize, Serialize};
+
+use crate::KeyedCertificate;
 
 /// A certificate, its key, and the CA that the other side must be under.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,7 +49,7 @@ pub enum TlsError {
 }
 
 #[expect(deprecated, reason = "ring lacks post-quantum exchange, but is what kube and rcgen use")]
-fn provider() -> Arc<CryptoProvider> {
+pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
@@ -62,13 +67,13 @@ impl Credentials {
     pub fn client_config(&self) -> Result<ClientConfig, TlsError> {
         let builder = ClientConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()?
-            .with_root_certificates(self.roots()?);
-        Ok(builder.with_client_auth_cert(self.chain()?, self.private_key()?)?)
+            .with_root_certificates(roots(&self.ca)?);
+        Ok(builder.with_client_auth_cert(chain(&self.certificate)?, private_key(&self.key)?)?)
     }
 
     /// For a server whose clients must show a certificate.
     pub fn mutual_server_config(&self) -> Result<ServerConfig, TlsError> {
-        let roots = Arc::new(self.roots()?);
+        let roots = Arc::new(roots(&self.ca)?);
         self.server_config(WebPkiClientVerifier::builder_with_provider(roots, provider()).build()?)
     }
 
@@ -83,22 +88,52 @@ impl Credentials {
         let builder = ServerConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()?
             .with_client_cert_verifier(clients);
-        Ok(builder.with_single_cert(self.chain()?, self.private_key()?)?)
+        Ok(builder.with_single_cert(chain(&self.certificate)?, private_key(&self.key)?)?)
+    }
+}
+
+impl KeyedCertificate {
+    /// Fails unless the two belong together.
+    pub fn load(&self) -> Result<CertifiedKey, TlsError> {
+        Ok(CertifiedKey::from_der(chain(&self.certificate)?, private_key(&self.key)?, &provider())?)
     }
 
-    fn roots(&self) -> Result<RootCertStore, TlsError> {
-        let mut roots = RootCertStore::empty();
-        for certificate in CertificateDer::pem_slice_iter(self.ca.as_bytes()) {
-            roots.add(certificate?)?;
-        }
-        Ok(roots)
+    /// Has the server show it to the clients that ask for a name in it.
+    pub fn add_to(&self, config: &mut ServerConfig) -> Result<(), TlsError> {
+        let otherwise = config.cert_resolver.clone();
+        config.cert_resolver = Arc::new(ByName { named: self.load()?.into(), otherwise });
+        Ok(())
     }
+}
 
-    fn chain(&self) -> Result<Vec<CertificateDer<'static>>, pem::Error> {
-        CertificateDer::pem_slice_iter(self.certificate.as_bytes()).collect()
-    }
+#[derive(Debug)]
+struct ByName {
+    named: Arc<CertifiedKey>,
+    otherwise: Arc<dyn ResolvesServerCert>,
+}
 
-    fn private_key(&self) -> Result<PrivateKeyDer<'static>, pem::Error> {
-        PrivateKeyDer::from_pem_slice(self.key.as_bytes())
+impl ResolvesServerCert for ByName {
+    fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        let named = hello.server_name().and_then(|name| {
+            let leaf = ParsedCertificate::try_from(self.named.cert.first()?).ok()?;
+            rustls::client::verify_server_name(&leaf, &name.try_into().ok()?).ok()
+        });
+        named.map(|()| self.named.clone()).or_else(|| self.otherwise.resolve(hello))
     }
+}
+
+/// Fails unless there is one at least.
+pub fn roots(pem: &str) -> Result<RootCertStore, TlsError> {
+    let mut roots = RootCertStore::empty();
+    chain(pem)?.into_iter().try_for_each(|certificate| roots.add(certificate))?;
+    Ok(roots)
+}
+
+fn chain(pem: &str) -> Result<Vec<CertificateDer<'static>>, pem::Error> {
+    let chain: Vec<_> = CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<_, _>>()?;
+    if chain.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(chain) }
+}
+
+fn private_key(pem: &str) -> Result<PrivateKeyDer<'static>, pem::Error> {
+    PrivateKeyDer::from_pem_slice(pem.as_bytes())
 }

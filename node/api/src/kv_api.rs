@@ -25,16 +25,15 @@ impl<B: KvBackend> KvApi<B> {
         Self { shared: Shared::start(backend), methods: Arc::new(Methods::new()) }
     }
 
-    /// Serves one accepted connection, HTTP/1.1 or HTTP/2, until the client closes it. `name` is
+    /// Serves one accepted connection, HTTP/1.1 or HTTP/2, until the client closes it. `caller` is
     /// from the client's verified certificate. On `shutdown` it takes no new requests, ends its
     /// streams, and returns when the calls in flight are answered.
     pub async fn serve_connection<IO: AsyncRead + AsyncWrite + Unpin + Send + 'static>(
         &self,
         io: IO,
-        name: Option<&str>,
+        caller: Caller,
         shutdown: CancellationToken,
     ) {
-        let caller = name.map_or(Caller::Anonymous, |name| Caller::Named(name.into()));
         let link =
             Arc::new(Link { shared: self.shared.clone(), caller, shutdown: shutdown.clone() });
         let methods = self.methods.clone();

@@ -72,7 +72,9 @@ impl<B: KvBackend> Session<B> {
         if session.requires_leader && !session.backend().origin().has_leader {
             Box::pin(session.await_leader()).await?;
         }
-        if let Some(credentials) = headers.get("token").or_else(|| headers.get("authorization")) {
+        let credentials = headers.get("token").or_else(|| headers.get("authorization"));
+        // While authentication is off, any token would open every key.
+        if let Some(credentials) = credentials.filter(|_| !session.caller.is_confined()) {
             session.caller = Box::pin(session.caller_with(credentials.as_bytes())).await?;
         }
         Ok(session)

@@ -20,7 +20,9 @@ pub mod voting;
 
 pub use ballot::Ballot;
 pub use keys::{Identity, Pass, PublicKey, Signature, Signed, Signer, Statement};
-pub use membership::{Change, ChangeError, Incarnation, Member, Membership, Trust, majority};
+pub use membership::{
+    Change, ChangeError, Genesis, Incarnation, Member, Membership, Trust, majority,
+};
 pub use ordering::{
     CHECKPOINTS_KEPT, Checkpoint, Event, LogGap, Ordering, Part, Retention, Slot, State, Status,
     Value,

@@ -37,6 +37,15 @@ pub struct Membership {
     pub members: Vec<Member>,
     /// Where members may lie: the operator's key, and its signature on all the rest.
     pub seal: Option<(PublicKey, Signature)>,
+    /// In a cluster that was founded from a backup.
+    pub genesis: Option<Genesis>,
+}
+
+/// The service's state at slot 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Genesis {
+    pub digest: [u8; 32],
+    pub bytes: u64,
 }
 
 /// Whose word about the state is enough.
@@ -95,7 +104,14 @@ impl Statement for Membership {
 
 impl Membership {
     pub fn founding(members: Vec<Member>) -> Self {
-        Self { version: 1, size: members.len(), trust: Trust::Majority, members, seal: None }
+        Self {
+            version: 1,
+            size: members.len(),
+            trust: Trust::Majority,
+            members,
+            seal: None,
+            genesis: None,
+        }
     }
 
     pub fn trusting(self, trust: Trust) -> Self {

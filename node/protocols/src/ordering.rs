@@ -35,6 +35,11 @@ pub trait Ordering: Protocol<Event = Event> {
     /// The position just after the last [`Event::Committed`].
     fn checkpoint(&self) -> Checkpoint;
 
+    /// The values that it has accepted for the slots after that, which may or may not be committed.
+    fn unsettled(&self) -> Vec<Value> {
+        Vec::new()
+    }
+
     /// Stores again all that a snapshot does not hold, so that older records can be deleted once
     /// it is on disk. It is at the last [`Event::Stable`] for [`Part::Guarded`], and otherwise at
     /// [`Self::checkpoint`].

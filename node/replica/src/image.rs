@@ -3,8 +3,8 @@
 
 use std::io::{Read, Write};
 
-use quorate_protocols::{Checkpoint, Membership, Sessions, Slot};
-use quorate_services::{Digest, StateMachine};
+use quorate_protocols::{Checkpoint, Genesis, Membership, Sessions, Slot};
+use quorate_services::{Damage, Digest, StateMachine};
 use serde::{Deserialize, Serialize};
 
 use crate::encode;
@@ -37,8 +37,9 @@ impl ImageHeader {
             return None;
         }
         let Some(certificate) = certificate else {
-            let genesis = Image::<S>::genesis(membership.clone());
-            return (membership.version == 1 && self.digest == genesis.digest()).then_some(0);
+            let Genesis { digest, bytes } = membership.genesis.unwrap_or(genesis_of(&S::default()));
+            let founding = digest_of(0, membership, &Sessions::default(), Digest(digest));
+            return (membership.version == 1 && self.digest == founding).then_some(bytes);
         };
         let claim = certificate.claim;
         ((claim.slot, claim.state) == (*slot, self.digest.0) && certificate.is_valid_in(membership))
@@ -46,18 +47,22 @@ impl ImageHeader {
     }
 }
 
+pub fn genesis_of(machine: &impl StateMachine) -> Genesis {
+    Genesis { digest: machine.digest().0, bytes: machine.usage().bytes }
+}
+
 pub(crate) fn digest_of(
     slot: Slot,
     membership: &Membership,
     sessions: &Sessions,
-    machine: &impl StateMachine,
+    machine: Digest,
 ) -> Digest {
-    let parts = encode(&(slot, membership, sessions, machine.digest()), Vec::with_capacity(1024));
+    let parts = encode(&(slot, membership, sessions, machine), Vec::with_capacity(1024));
     Digest(blake3::hash(&parts).into())
 }
 
 impl<S: StateMachine> Image<S> {
-    /// The state that every founder starts from.
+    /// The state that every founder starts from, unless it has a seed.
     pub fn genesis(membership: Membership) -> Self {
         let checkpoint = Checkpoint::new(0, membership);
         Self { checkpoint, sessions: Sessions::default(), machine: S::default() }
@@ -65,7 +70,7 @@ impl<S: StateMachine> Image<S> {
 
     pub fn digest(&self) -> Digest {
         let Checkpoint { slot, membership, .. } = &self.checkpoint;
-        digest_of(*slot, membership, &self.sessions, &self.machine)
+        digest_of(*slot, membership, &self.sessions, self.machine.digest())
     }
 
     pub fn write(&self, to: impl Write) -> Result<(), StorageError> {
@@ -90,7 +95,7 @@ impl<S: StateMachine> Image<S> {
         let mut room = bytes_max.saturating_mul(2);
         let frames = frames.map(|frame| {
             let frame = frame?;
-            let too_long = || StorageError::Damaged("the snapshot is larger than its state".into());
+            let too_long = || StorageError::Damaged(Damage::too_large().0);
             room = room.checked_sub(frame.len() as u64).ok_or_else(too_long)?;
             Ok::<_, StorageError>(frame)
         });

@@ -20,7 +20,7 @@ pub mod storage;
 mod submissions;
 mod timekeeping;
 
-pub use image::{Image, ImageHeader};
+pub use image::{Image, ImageHeader, genesis_of};
 pub use liaison::{Contact, Liaison, Partner};
 pub use outbox::{Envelope, Outbox, Refusal};
 pub use replica::{Limits, Replica};

@@ -140,7 +140,8 @@ impl World {
         };
         let terms = Command::Terms(Terms { offices: vec!["MTL".into()], ..Terms::default() });
         let terms = Directive::Configure { settings, terms: terms.encode() };
-        for directive in [Directive::Found(members(REPLICAS)), terms] {
+        let replicas = Membership::founding(members(REPLICAS)).trusting(Trust::AnyTwo);
+        for directive in [Directive::Found(replicas), terms] {
             let Host(replica, sequencer) = &mut world.sequencers[0];
             sequencer.direct(replica, directive);
             world.run(80, 0.0);

@@ -1,5 +1,6 @@
 //! Deterministic state machines, and the contract that a member runs them under.
 
+pub mod backup;
 pub mod kv;
 mod lthash;
 mod machine;

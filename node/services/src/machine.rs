@@ -16,6 +16,9 @@ pub const RULES_VERSION: u32 = 1;
 /// A clone is a cheap, frozen view, which another thread can read, scrub or stream out while the
 /// original goes on taking writes.
 pub trait StateMachine: Clone + Default + Send + 'static {
+    /// Backups open with it.
+    const NAME: &str;
+
     type Query: Send + 'static;
     /// The answer to a command or a query. A request that the service refuses is a reply too.
     type Reply: Send + 'static;
@@ -79,6 +82,15 @@ pub trait StateMachine: Clone + Default + Send + 'static {
         Self::restore(chunks)
     }
 
+    /// Makes a restored state fit to found another cluster. Whatever counter clients see goes on from
+    /// `revision` at least, so that none mistakes the new history for the old.
+    fn resume_at(&mut self, _revision: u64) {}
+
+    /// For a person: where the two differ, as far as that can be told at different positions.
+    fn differences(&self, _other: &Self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Checks the bytes that are really held. Calls `pace` after each millisecond or so of work.
     fn scrub(&self, depth: ScrubDepth, pace: &mut dyn FnMut()) -> Result<(), Damage>;
 
@@ -116,6 +128,8 @@ pub struct Settings {
 pub struct Usage {
     /// What counts against the quota, history included.
     pub bytes: u64,
+    /// The part of that which no compaction can free.
+    pub live_bytes: u64,
     pub keys: u64,
     pub revision: u64,
 }
@@ -124,6 +138,13 @@ pub struct Usage {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct Damage(pub String);
+
+impl Damage {
+    /// How [`StateMachine::restore_within`] gives up.
+    pub fn too_large() -> Self {
+        Self("the snapshot is larger than its state".into())
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Digest(pub [u8; 32]);

@@ -28,6 +28,8 @@ pub enum Failure {
     Recovery { goal: &'static str, state: String },
     #[error("{member} came to no harm, yet reports {detail}")]
     FalseDamage { member: String, detail: String },
+    #[error("{0}")]
+    Spec(&'static str),
     #[error("the manager wiped {0}, which was {1}")]
     Wiped(String, &'static str),
 }

@@ -11,6 +11,7 @@ use quorate_services::{Damage, ScrubDepth, StateMachine};
 
 use crate::clients::Ticket;
 use crate::protocols::Simulated;
+use crate::spec::Spec;
 use crate::world::World;
 use crate::{Bug, SimDisk};
 
@@ -27,6 +28,11 @@ pub struct Machine<P: Simulated> {
     pub process: Option<Process<P>>,
     /// Rises with each start and crash, so that a dead process's events do nothing.
     pub generation: u64,
+    /// Rises each time that the platform replaces its pod.
+    pub pod: u64,
+    pub image: u8,
+    /// Of its node, which never comes back.
+    pub dead_since: Option<Duration>,
     pub frozen_until: Duration,
     /// This incarnation has been harmed in a way that may take a rebuild.
     pub impaired: Option<Incarnation>,
@@ -55,6 +61,9 @@ impl<P: Simulated> Machine<P> {
             incarnation: Incarnation::default(),
             process: None,
             generation: 0,
+            pod: 0,
+            image: Spec::default().image,
+            dead_since: None,
             frozen_until: Duration::ZERO,
             impaired: None,
             times_impaired: 0,
@@ -74,7 +83,7 @@ impl<P: Simulated> Machine<P> {
 
 impl<P: Simulated> World<P> {
     pub fn boot(&mut self, seat: usize) {
-        if self.wanted_size.is_some() && seat >= self.seats {
+        if (self.wanted_size.is_some() && seat >= self.seats) || !self.can_boot(seat) {
             return;
         }
         let fresh = Incarnation(self.rng.u64(1..));

@@ -3,36 +3,37 @@
 
 use std::time::Duration;
 
-use quorate_admin::{
-    Certified, Order, Phase, RULES_VERSION, ReplicaReport, Report, Settings, Verdict,
-};
+use quorate_admin::{Certified, Order, Phase, ReplicaReport, Report};
 use quorate_manager::{
-    Action, Health, Observation, Process, Record, Seat, Step, judge_digests, plan, plan_bft,
+    Action, Health, Observation, Process, Record, Seat, Site, Step, judge_digests, plan, plan_bft,
 };
 use quorate_replica::Image;
 use quorate_replica::bft::accuse_everybody;
 
 use crate::machine::SimReplica;
 use crate::protocols::Simulated;
+use crate::sightings::{Handle, Sighting, Sightings};
+use crate::spec::{DEAD_NODE_GRACE, Spec};
 use crate::world::World;
 use crate::{SimDisk, Treason};
 
-const SETTINGS: Settings = Settings {
-    rules_version: RULES_VERSION,
-    quota_bytes: 64 << 20,
-    history_seconds: Some(2),
-    token_seconds: 300,
-};
-
+#[derive(Default)]
 pub struct Management {
-    pub is_paused: bool,
+    pub spec: Spec,
+    /// In such a run the spec keeps changing, nodes die, observations are stale, and the manager dies
+    /// after every save.
+    pub is_harried: bool,
     pub record: Record,
+    record_version: u64,
+    pub sightings: Sightings,
+    /// The seat, and the pod that it had.
+    pub last_updated: Option<(usize, u64)>,
     latest: Option<(Duration, Health)>,
 }
 
 impl Management {
-    pub fn new(is_paused: bool) -> Self {
-        Self { is_paused, record: Record::default(), latest: None }
+    pub fn new(is_paused: bool, is_harried: bool) -> Self {
+        Self { spec: Spec { is_paused, ..Spec::default() }, is_harried, ..Self::default() }
     }
 
     pub fn is_founded(&self) -> bool {
@@ -54,48 +55,73 @@ impl Management {
 impl<P: Simulated> World<P> {
     pub fn manage(&mut self) {
         self.fit_seats();
-        let plan = if P::IS_BYZANTINE { plan_bft } else { plan }(&self.observe());
-        if plan.health.ready.holds == Some(true) {
-            for machine in &mut self.machines {
-                machine.impaired.take_if(|impaired| *impaired != machine.incarnation);
-            }
-        }
-        (self.management.record, self.management.latest) =
-            (plan.record, Some((self.now, plan.health)));
-        if let Some(action) = plan.action.filter(|_| !self.mishap(15)) {
-            let seat = self.machines.iter().position(|machine| machine.name == action.member);
-            let seat = seat.expect("the manager names a seat");
-            let longest = if self.mishap(15) { 5000 } else { 20 };
-            let (delay, disk) = (self.millis(0..=longest), self.machines[seat].disk.clone());
-            let generation = self.machines[seat].generation;
-            self.after(delay, move |world| world.carry_out(seat, action, generation, &disk));
+        if !self.management.spec.is_hibernated {
+            let fresh = self.observe();
+            let seen = if self.management.is_harried { self.blur(fresh) } else { fresh };
+            self.pass(seen);
         }
         let pause = self.millis(50..=300);
         self.after(pause, Self::manage);
     }
 
-    fn observe(&mut self) -> Observation {
+    fn pass(&mut self, seen: Sighting) {
+        let plan = if P::IS_BYZANTINE { plan_bft } else { plan }(&seen.observation);
+        let (management, is_stormy) = (&mut self.management, self.is_stormy);
+        if plan.health.ready.holds == Some(true) && !(management.is_harried && is_stormy) {
+            for machine in &mut self.machines {
+                machine.impaired.take_if(|impaired| *impaired != machine.incarnation);
+            }
+        }
+        management.latest = Some((self.now, plan.health));
+        if plan.record != seen.observation.record {
+            if seen.record_version != management.record_version {
+                return;
+            }
+            (management.record, management.record_version) = (plan.record, seen.record_version + 1);
+            if management.is_harried && is_stormy {
+                return self.checks.tally.note("deaths after a save", 1);
+            }
+        }
+        if let Some(action) = plan.action.filter(|_| !self.mishap(15)) {
+            let seat = self.machines.iter().position(|machine| machine.name == action.member);
+            let seat = seat.expect("the manager names a seat");
+            let longest = if self.mishap(15) { 5000 } else { 20 };
+            let (delay, handle) = (self.millis(0..=longest), seen.handles[seat].clone());
+            self.after(delay, move |world| world.carry_out(seat, action, &handle));
+        }
+    }
+
+    fn observe(&mut self) -> Sighting {
         let reports: Vec<_> = (0..self.seats).map(|seat| self.report(seat)).collect();
+        let Spec { image, settings, is_paused: paused, .. } = self.management.spec;
         let seats =
             self.machines.iter().zip(reports).enumerate().map(|(seat, (machine, report))| Seat {
                 is_surplus: self.wanted_size.is_some_and(|wanted| seat >= wanted),
-                name: machine.name.clone(),
-                address: String::new(),
                 process: (machine.process.as_ref()).map_or(Process::Waiting, |up| {
                     Process::Running { since: up.started.as_secs() as i64 }
                 }),
-                site: Default::default(),
-                outdated: false,
+                site: Site {
+                    is_stranded: machine
+                        .dead_since
+                        .is_some_and(|at| self.now > at + DEAD_NODE_GRACE),
+                    ..Site::default()
+                },
+                outdated: machine.image != image,
                 token: machine.times_wiped,
-                stale_token: false,
-                duty: machine.duty,
-                digest: Verdict::Unknown,
-                report,
+                ..Seat::heard(&machine.name, machine.duty, report)
             });
         let mut seats: Vec<Seat> = seats.collect();
         judge_digests(&mut seats);
         let (now, record) = (self.now.as_secs() as i64, self.management.record.clone());
-        Observation { now, paused: self.management.is_paused, settings: SETTINGS, record, seats }
+        Sighting {
+            observation: Observation { now, paused, restores: false, settings, record, seats },
+            record_version: self.management.record_version,
+            handles: self
+                .machines
+                .iter()
+                .map(|it| Handle { pod: it.pod, disk: it.disk.clone() })
+                .collect(),
+        }
     }
 
     fn report(&mut self, seat: usize) -> Option<Report> {
@@ -118,31 +144,35 @@ impl<P: Simulated> World<P> {
             phase: process.state.as_ref().map_or_else(Phase::clone, running),
             public_key: String::new(),
             signing_key: process.identity.signer.public_key(),
-            certified: Some(Certified { expires: i64::MAX, exposure: Default::default() }),
+            certified: Some(Certified::default()),
+            seed: None,
             faults: vec![],
         })
     }
 
-    /// `generation` and `disk` are as observed, and stand for the preconditions on a delete. An
-    /// order has none: it reaches whoever has the seat by then.
-    fn carry_out(&mut self, seat: usize, action: Action, generation: u64, disk: &SimDisk) {
+    /// An order has no precondition: it reaches whoever has the seat by then.
+    fn carry_out(&mut self, seat: usize, action: Action, seen: &Handle) {
         let downtime = self.millis(10..=1000);
         match action.step {
             Step::Order(mut order) => {
                 self.bug.into_iter().for_each(|bug| bug.on_order(&mut order));
                 self.obey(seat, order.sealed_by(&self.operator))
             }
-            Step::Restart if self.machines[seat].generation == generation => {
-                self.crash(seat, false, downtime)
+            Step::Restart if self.machines[seat].pod == seen.pod => {
+                if action.reason == "MemberUpdated" {
+                    self.check_update_is_alone(seat);
+                }
+                self.replace_pod(seat, downtime)
             }
-            Step::Wipe if self.machines[seat].disk.is_same(disk) => {
+            Step::Wipe if self.machines[seat].disk.is_same(&seen.disk) => {
                 if self.wanted_size.is_some() {
                     self.machines[seat].impair();
                 }
                 self.check_wipe_is_safe(seat);
                 self.machines[seat].times_wiped += 1;
-                self.machines[seat].disk = SimDisk::default();
-                self.crash(seat, false, downtime);
+                (self.machines[seat].disk, self.machines[seat].dead_since) =
+                    (SimDisk::default(), None);
+                self.replace_pod(seat, downtime);
             }
             Step::Restart | Step::Wipe => return,
         }

@@ -26,6 +26,7 @@ impl<P: Simulated> World<P> {
             if seat == self.machines.len() {
                 self.machines.push(Machine::new(seat, None));
             }
+            self.machines[seat].image = self.management.spec.image;
             self.boot(seat);
         }
     }
@@ -37,7 +38,7 @@ impl<P: Simulated> World<P> {
         self.close_links(seat);
         let machine = &mut self.machines[seat];
         machine.process = None;
-        machine.generation += 1;
+        (machine.generation, machine.pod) = (machine.generation + 1, machine.pod + 1);
         if self.rng.bool() {
             machine.disk = SimDisk::default();
         }

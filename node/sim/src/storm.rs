@@ -39,6 +39,7 @@ impl<P: Simulated> World<P> {
             11..15 => self.partition(seat, duration),
             15 => self.stop_gracefully(seat, duration),
             16 => self.close_links(seat),
+            17 if self.management.is_harried && self.may_impair(seat) => self.kill_node(seat),
             _ if self.may_impair(seat) => self.impair(seat, duration),
             _ => {}
         }

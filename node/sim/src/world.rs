@@ -88,7 +88,7 @@ impl<P: Simulated> World<P> {
             operator: Signer::derived_from(&seed.to_le_bytes()),
             traitors: BTreeMap::new(),
             favourite_treason: P::IS_BYZANTINE.then(|| pick(&mut rng, Treason::ALL)),
-            management: Management::new(P::IS_BYZANTINE && rng.bool()),
+            management: Management::new(P::IS_BYZANTINE && rng.bool(), seed % 3 == 1),
             network: Network::new(&mut rng),
             rng,
             now: Duration::ZERO,
@@ -114,9 +114,15 @@ impl<P: Simulated> World<P> {
         if self.wanted_size.is_some() {
             self.keep_resizing();
         }
+        if self.management.is_harried {
+            self.keep_editing();
+        }
         self.run_until("the end of the storm", |world| world.now >= STORM)?;
 
         self.calm();
+        if self.management.is_harried {
+            self.keep_editing();
+        }
         if P::IS_BYZANTINE {
             self.outlast_traitors()?;
         }
@@ -134,6 +140,7 @@ impl<P: Simulated> World<P> {
         self.run_until("the followers", |world| {
             world.replicas().all(|it| Some(it.applied()) >= applied)
         })?;
+        self.check_spec_has_taken_effect()?;
         self.check_durability()?;
         self.clients.check_history()?;
         self.checks.tally.note("operations", self.clients.completed);
@@ -157,7 +164,7 @@ impl<P: Simulated> World<P> {
             "traitors outlasted",
             (0..self.size).filter_map(|it| self.traitor_at(it)).count() as u64,
         );
-        (self.clients.only_seat, self.management.is_paused) = (None, false);
+        (self.clients.only_seat, self.management.spec.is_paused) = (None, false);
         self.end_treason();
         Ok(())
     }

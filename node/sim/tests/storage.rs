@@ -140,7 +140,7 @@ fn an_unfinished_snapshot_is_removed_before_anything_is_written() {
 fn another_clusters_disk_is_left_untouched() {
     let (disk, _log) = written();
     disk.fail_after(0);
-    assert!(matches!(owner("other").claim(&disk), Err(StorageError::Foreign(_))));
+    assert!(matches!(owner("other").claim(&disk), Err(StorageError::Foreign { .. })));
 }
 
 #[test]

@@ -26,7 +26,7 @@ use crate::faults::Faults;
 use crate::peers::{self, Guest, Linked, Links, link};
 use crate::role::{ANSWER_DEADLINE, Role, STOP_DEADLINE, stop_signal};
 use crate::servers::{
-    self, CLIENTS_MAX, ClientApi, Clients, Listeners, Stream, accept_each, client_name,
+    self, CLIENTS_MAX, ClientApi, Clients, Listeners, Stream, Subject, accept_each,
 };
 use metrics::Metrics;
 use work_loop::Input;
@@ -208,7 +208,8 @@ impl Backend<Reservations> for Desk {
 
 impl ClientApi for ReservationApi<Desk> {
     async fn serve(&self, stream: Stream, shutdown: CancellationToken) {
-        let (name, is_secure) = (client_name(&stream), matches!(stream, Stream::Right(_)));
+        let Some(Subject { name, .. }) = Subject::of(&stream) else { return };
+        let is_secure = matches!(stream, Stream::Right(_));
         self.serve_connection(stream, is_secure, name, shutdown).await;
     }
 }

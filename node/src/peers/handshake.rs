@@ -118,8 +118,13 @@ pub async fn accept(node: &impl Linked, stream: TcpStream) -> Result<(Guest, Pur
         let Guest { name, incarnation, partner, .. } = &guest;
         ensure!(node.welcomes(&guest), "{name} ({incarnation}) has been revoked");
         if !matches!(purpose, Purpose::Link) {
-            let holds_state = partner.as_ref().is_none_or(|it| it.duty == Duty::Gateway);
-            ensure!(holds_state, "state is only for gateways and members of the same role");
+            let may_copy = partner
+                .as_ref()
+                .is_none_or(|it| matches!(it.duty, Duty::Gateway | Duty::Sequencer));
+            ensure!(
+                may_copy,
+                "state is only for gateways, sequencers and members of the same role"
+            );
             ensure!(node.faults().delay_to(name).is_some(), "a fault drops the connection");
         }
         write_small(&mut stream, &WIRE_VERSION).await?;

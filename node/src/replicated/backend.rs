@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::replicated::node::{Input, Node, Question, Waiter};
 use crate::role::Role;
-use crate::servers::{ClientApi, Stream, client_name};
+use crate::servers::{ClientApi, Stream, Subject};
 
 impl<S: StateMachine> Backend<S> for Node<S> {
     async fn submit(&self, command: Bytes) -> Result<S::Reply, Unavailable> {
@@ -93,11 +93,12 @@ impl<S: StateMachine> Node<S> {
         let (waiter, reply) = oneshot::channel();
         let is_running = self.stage.borrow().view().is_some();
         let request = async {
-            match is_running.then(|| self.inputs.try_send(input(waiter))) {
-                Some(Ok(())) => reply.await.unwrap_or(Err(Unavailable::Stopped)),
-                Some(Err(TrySendError::Full(_))) => Err(Unavailable::Overloaded),
-                Some(Err(TrySendError::Closed(_))) | None => Err(Unavailable::NotServing),
+            match is_running.then(|| self.inputs.try_reserve()) {
+                Some(Ok(place)) => place.send(input(waiter)),
+                Some(Err(TrySendError::Full(()))) => return Err(Unavailable::Overloaded),
+                Some(Err(TrySendError::Closed(()))) | None => return Err(Unavailable::NotServing),
             }
+            reply.await.unwrap_or(Err(Unavailable::Stopped))
         };
         self.metrics.requests.measure(seconds, request).await
     }
@@ -105,7 +106,12 @@ impl<S: StateMachine> Node<S> {
 
 impl ClientApi for KvApi<Node<kv::Store>> {
     async fn serve(&self, stream: Stream, shutdown: CancellationToken) {
-        let name = client_name(&stream);
-        self.serve_connection(stream, name.as_deref(), shutdown).await;
+        let caller = match Subject::of(&stream) {
+            Some(Subject { key_prefix: Some(prefix), .. }) => kv::Caller::Confined(prefix.into()),
+            Some(Subject { name: Some(name), .. }) => kv::Caller::Named(name.into()),
+            Some(_) => kv::Caller::Anonymous,
+            None => return,
+        };
+        self.serve_connection(stream, caller, shutdown).await;
     }
 }

@@ -6,10 +6,10 @@ use anyhow::{Context, Result};
 use quorate_admin::{Phase, names};
 use quorate_protocols::{Incarnation, Ordering};
 use quorate_replica::Liaison;
-use quorate_replica::storage::{Log, Owner, StorageError};
+use quorate_replica::storage::{Log, Owner, StorageError, seed};
 use quorate_replica::{Limits, Replica};
 use quorate_services::StateMachine;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{Semaphore, mpsc, watch};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use tracing::{error, info};
@@ -66,6 +66,8 @@ where
         links: Links::new(&metrics.registry)?,
         is_fetching: false.into(),
         recipients: Default::default(),
+        seed: Default::default(),
+        errand: Semaphore::new(1).into(),
         applied_bytes: 0.into(),
         drain_ordered: Default::default(),
         drained: Default::default(),
@@ -161,6 +163,7 @@ where
     let replica = match recovered {
         Some(replica) => replica,
         None => {
+            *node.seed() = node.folder.as_ref().map_or(Ok(None), seed::label)?;
             node.stage.send_replace(Stage::Idle(Phase::Blank { failed_donors: vec![] }));
             loop {
                 match inputs.recv().await {
@@ -173,6 +176,8 @@ where
             }
         }
     };
+    *node.seed() = None;
+    node.folder.iter().try_for_each(seed::remove)?;
     info!(applied = replica.applied(), "running");
     WorkLoop::<P, S, L>::new(node.clone(), replica).run(inputs).await
 }

@@ -51,6 +51,11 @@ impl Metrics {
             gauge("keys", "Keys in the store", state.usage.keys)?;
             gauge("revision", "The store's revision", state.usage.revision)?;
             gauge("used_bytes", "What counts against the quota", state.usage.bytes)?;
+            gauge(
+                "live_bytes",
+                "The part of that which no compaction can free",
+                state.usage.live_bytes,
+            )?;
             let conduct = state.witness.conduct.iter();
             gauges.add_conduct(
                 conduct.filter_map(|(id, it)| Some((&state.membership.get(*id)?.name, it))),

@@ -12,6 +12,7 @@ mod node;
 mod orders;
 mod peers;
 mod transfer;
+mod whole_state;
 mod work_loop;
 
 pub use lifecycle::live;

@@ -2,17 +2,18 @@
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use bytes::Bytes;
+use quorate_admin::state::Seed;
 use quorate_admin::{Digest, Directive, Order, Phase, ReplicaReport, Report, Settings};
 use quorate_api::{Consistency, Unavailable};
 use quorate_protocols::{Identity, Incarnation, Membership, Slot, Status};
 use quorate_replica::Image;
 use quorate_replica::storage::{Owner, StorageError};
 use quorate_replica::{Contact, Partner};
-use quorate_services::StateMachine;
-use tokio::sync::{mpsc, oneshot, watch};
+use quorate_services::{Damage, StateMachine};
+use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
@@ -44,6 +45,9 @@ pub struct Node<S: StateMachine> {
     pub is_fetching: AtomicBool,
     /// The seats that it is sending a snapshot to.
     pub recipients: Mutex<BTreeSet<String>>,
+    pub seed: Mutex<Option<Seed>>,
+    /// Held while it makes a backup, takes a seed or compares, each of which pins a whole state.
+    pub errand: Arc<Semaphore>,
     pub applied_bytes: AtomicU64,
     pub drain_ordered: CancellationToken,
     pub drained: CancellationToken,
@@ -76,7 +80,7 @@ pub enum Input<S: StateMachine> {
     Message(Incarnation, Bytes),
     LinkClosed(Incarnation),
     Partner(Arc<Partner>, Contact),
-    Direct(Directive),
+    Direct(Box<Directive>),
     Synced(u64),
     SnapshotSaved,
     RequestSnapshot,
@@ -97,6 +101,7 @@ pub enum Question<S> {
     Image(oneshot::Sender<Image<S>>),
     /// The state to give to a peer.
     Snapshot(oneshot::Sender<Image<S>>),
+    Salvage(oneshot::Sender<Result<S, Damage>>),
     /// Answered with the applied slot too.
     DigestAt(Slot, oneshot::Sender<(Slot, Option<Digest>)>),
 }
@@ -113,6 +118,10 @@ impl Stage {
 impl<S: StateMachine> Node<S> {
     pub fn view(&self) -> Option<View> {
         self.stage.borrow().view().cloned()
+    }
+
+    pub fn seed(&self) -> MutexGuard<'_, Option<Seed>> {
+        self.seed.lock().expect("a panic ends the process")
     }
 
     pub fn identity(&self) -> Identity {
@@ -163,11 +172,15 @@ impl<S: StateMachine> Role for Node<S> {
             Stage::Running(view) if view.is_stopping => Phase::Stopping,
             Stage::Running(_) => Phase::Running(self.ask(Question::Report).await?),
         };
-        Some(self.report_as(self.me(), phase))
+        Some(Report { seed: self.seed().clone(), ..self.report_as(self.me(), phase) })
     }
 
     async fn obey(self: Arc<Self>, order: Order) -> anyhow::Result<()> {
         super::orders::obey(self, order).await
+    }
+
+    fn own_admin_routes() -> axum::Router<Arc<Self>> {
+        super::whole_state::routes()
     }
 
     async fn obstacle(&self) -> Option<&'static str> {

@@ -10,7 +10,7 @@ use quorate_admin::{
 };
 use quorate_protocols::TICK;
 use quorate_replica::Image;
-use quorate_replica::storage::Owner;
+use quorate_replica::storage::{Owner, seed};
 use quorate_services::StateMachine;
 use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
@@ -75,8 +75,21 @@ fn begin_receiving<S: StateMachine>(node: &Node<S>) -> Result<Vec<Incarnation>> 
 
 async fn found<S: StateMachine>(node: &Arc<Node<S>>, founders: Membership) -> Result<()> {
     ensure!(founders.is_voter(node.me()), "incarnation {} is not a founder", node.me());
+    let _errand = node.errand.try_acquire().context("it is taking a seed")?;
+    let held = node.seed().as_ref().map(|seed| seed.genesis);
+    ensure!(held == founders.genesis, "it does not hold the state that the founders start from");
     begin_receiving(node)?;
-    let image = store_snapshot(node, Image::genesis(founders)).await.context("its disk failed")?;
+    let mut image = Image::genesis(founders);
+    if let Some(folder) = node.folder.clone().filter(|_| held.is_some()) {
+        match spawn_blocking(move || seed::load(&folder)).await? {
+            Ok(machine) => image.machine = machine,
+            Err(failure) => {
+                node.fail(failure).await;
+                bail!("its seed cannot be read");
+            }
+        }
+    }
+    let image = store_snapshot(node, image).await.context("its disk failed")?;
     node.tell(Input::Install(Box::new(image))).await;
     Ok(())
 }
@@ -145,7 +158,7 @@ async fn direct<S: StateMachine>(node: &Node<S>, directive: Directive) -> Result
         Some((state.replicas, state.configuration))
     };
     let before = in_force().await.context("this member is no sequencer, or is not running")?;
-    node.tell(Input::Direct(directive)).await;
+    node.tell(Input::Direct(directive.into())).await;
     let changed = async {
         while in_force().await.is_none_or(|now| now == before) {
             sleep(TICK / 4).await;

@@ -70,7 +70,7 @@ pub fn catch_up<S: StateMachine>(
 
 /// Fetches, checks, saves and installs the donor's snapshot. False if that failed.
 pub async fn fetch<S: StateMachine>(node: &Arc<Node<S>>, donor: &Seat, known: &Membership) -> bool {
-    match download(node.clone(), donor, known.clone()).await {
+    match download(node.clone(), donor, known.clone(), None).await {
         Ok(image) => {
             info!(donor = donor.name, slot = image.checkpoint.slot, "received a snapshot");
             let Some(image) = store_snapshot(node, image).await else { return false };
@@ -84,24 +84,36 @@ pub async fn fetch<S: StateMachine>(node: &Arc<Node<S>>, donor: &Seat, known: &M
     }
 }
 
-async fn download<S: StateMachine>(
-    node: Arc<Node<S>>,
+/// A sequencer fetches a state of another kind than its own.
+pub async fn download<S: StateMachine>(
+    node: Arc<Node<impl StateMachine>>,
     donor: &Seat,
     known: Membership,
+    bytes_max: Option<u64>,
 ) -> Result<Image<S>> {
     let mut stream = Blocking::new(dial(&*node, donor, known.version, Purpose::Snapshot).await?.1);
     stream.due = (known.trust != Trust::Majority).then(|| Instant::now() + STALL_DEADLINE);
     let runtime = Handle::current();
     let approve = move |header: &ImageHeader| match known.trust {
-        Trust::Byzantine => runtime.block_on(check_certificate(&node, header, &known)).map(Some),
-        _ => runtime.block_on(gather_vouchers(&node, header, &known)).map(|()| None),
+        Trust::Byzantine => {
+            runtime.block_on(check_certificate::<S>(&node, header, &known)).map(Some)
+        }
+        _ => runtime.block_on(gather_vouchers(&node, header, &known)).map(|()| bytes_max),
     };
     spawn_blocking(move || Image::read(stream, approve)).await?
 }
 
+/// The state of a member that has gone wrong, which nobody will vouch for.
+pub async fn download_unvouched<S: StateMachine>(node: &Node<S>, donor: &Seat) -> Result<S> {
+    let version = node.membership_version().context("this member is not running")?;
+    let stream = Blocking::new(dial(node, donor, version, Purpose::Snapshot).await?.1);
+    let image = spawn_blocking(|| Image::read::<StorageError>(stream, |_| Ok(None))).await??;
+    Ok(image.machine)
+}
+
 /// Gives the size of the state.
 async fn check_certificate<S: StateMachine>(
-    node: &Node<S>,
+    node: &Node<impl StateMachine>,
     header: &ImageHeader,
     known: &Membership,
 ) -> Result<u64> {

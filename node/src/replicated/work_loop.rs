@@ -105,7 +105,7 @@ impl<P: Ordering, S: StateMachine, L: Liaison<P, S>> WorkLoop<P, S, L> {
             Input::Partner(partner, contact) => {
                 self.liaison.contact(replica, &partner, contact).map_err(StorageError::Memory)?
             }
-            Input::Direct(directive) => self.liaison.direct(replica, directive),
+            Input::Direct(directive) => self.liaison.direct(replica, *directive),
             Input::Synced(number) => replica.synced(number),
             Input::SnapshotSaved => replica.snapshot_saved(),
             Input::RequestSnapshot => replica.request_snapshot(),
@@ -217,6 +217,7 @@ impl<P: Ordering, S: StateMachine, L: Liaison<P, S>> WorkLoop<P, S, L> {
                 }
                 Question::Image(answer) => drop(answer.send(replica.image())),
                 Question::Snapshot(answer) => drop(answer.send(replica.snapshot())),
+                Question::Salvage(answer) => drop(answer.send(replica.salvage())),
                 Question::DigestAt(slot, answer) => {
                     let _ = answer.send((replica.applied(), replica.digest_at(slot)));
                 }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::routing::{get, post};
-use axum::{Json, Router};
 use quorate_admin::{Fault, ORDERS_PATH, Order, REPORT_PATH, Report, names};
 use tokio::net::TcpListener;
 use tokio::time::{sleep, timeout};
@@ -22,10 +22,14 @@ const CONNECTIONS_MAX: usize = 256;
 /// Long enough for the answer to leave.
 const CRASH_WAIT: Duration = Duration::from_millis(50);
 
-type Refusal = (StatusCode, String);
+pub type Refusal = (StatusCode, String);
+
+pub fn refusal(error: anyhow::Error) -> Refusal {
+    (StatusCode::CONFLICT, format!("{error:#}"))
+}
 
 pub async fn serve_admin<R: Role>(role: Arc<R>, listener: TcpListener) {
-    let routes = Router::new()
+    let routes = R::own_admin_routes()
         .route(REPORT_PATH, get(report::<R>))
         .route(ORDERS_PATH, post(obey::<R>))
         .with_state(role.clone());
@@ -57,8 +61,7 @@ async fn obey<R: Role>(
             order => role.obey(order).await,
         }
     });
-    let outcome = obeying.await.map_err(anyhow::Error::from).flatten();
-    outcome.map_err(|error| (StatusCode::CONFLICT, format!("{error:#}")))
+    obeying.await.map_err(anyhow::Error::from).flatten().map_err(refusal)
 }
 
 async fn inject(role: Arc<impl Role>, fault: Fault, seconds: u64) -> Result<()> {

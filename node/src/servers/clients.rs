@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use quorate_admin::names::KEY_PREFIX_UNIT;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
@@ -73,10 +74,29 @@ async fn secure(role: &impl Role, stream: TcpStream) -> Result<Stream> {
     Ok(Either::Right(timeout(HANDSHAKE_DEADLINE, handshake).await??))
 }
 
-/// From its verified certificate.
-pub fn client_name(stream: &Stream) -> Option<String> {
-    let Either::Right(stream) = stream else { return None };
-    let certificate = stream.get_ref().1.peer_certificates()?.first()?;
-    let (_, certificate) = x509_parser::parse_x509_certificate(certificate).ok()?;
-    certificate.subject().iter_common_name().next()?.as_str().ok().map(String::from)
+/// What a client's verified certificate says of it.
+#[derive(Default)]
+pub struct Subject {
+    pub name: Option<String>,
+    pub key_prefix: Option<String>,
+}
+
+impl Subject {
+    /// `None` for a certificate that cannot be read, since it may hold a limit.
+    pub fn of(stream: &Stream) -> Option<Self> {
+        let shown = match stream {
+            Either::Left(_) => None,
+            Either::Right(stream) => stream.get_ref().1.peer_certificates().and_then(<[_]>::first),
+        };
+        let Some(shown) = shown else { return Some(Self::default()) };
+        let (_, certificate) = x509_parser::parse_x509_certificate(shown).ok()?;
+        let subject = certificate.subject();
+        let name = subject.iter_common_name().next().and_then(|name| name.as_str().ok());
+        let units = subject.iter_organizational_unit().map(|unit| unit.as_str().ok());
+        let key_prefix = units
+            .collect::<Option<Vec<_>>>()?
+            .into_iter()
+            .find_map(|it| it.strip_prefix(KEY_PREFIX_UNIT));
+        Some(Self { name: name.map(String::from), key_prefix: key_prefix.map(String::from) })
+    }
 }

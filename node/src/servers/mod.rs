@@ -8,9 +8,9 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use admin::serve_admin;
+pub use admin::{Refusal, refusal, serve_admin};
 use anyhow::{Context, Result};
-pub use clients::{CLIENTS_MAX, ClientApi, Clients, Stream, client_name};
+pub use clients::{CLIENTS_MAX, ClientApi, Clients, Stream, Subject};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 pub use probes::serve_probes;

@@ -8,7 +8,7 @@ use quorate_admin::{Duty, Order, Phase, ReplicaReport};
 use crate::diagnosis::{Cluster, Finding, Lie, Overseer, Oversight};
 use crate::observation::membership_among;
 use crate::steps::{act, choose_donor};
-use crate::{Action, Observation, Plan, Seat, Step, edge};
+use crate::{Action, Observation, Plan, Seat, Step, edge, recovery};
 
 pub fn plan_bft(observation: &Observation) -> Plan {
     let seats_of = |duty| observation.seats.iter().filter(move |seat| seat.duty == Some(duty));
@@ -46,10 +46,11 @@ pub fn plan_bft(observation: &Observation) -> Plan {
     let gateways: Vec<_> = seats_of(Duty::Gateway).map(|seat| (seat, state_of(seat))).collect();
     let plan = edge::plan(observation, &[&replicas], &gateways, "NoGateway");
     // It comes first, paused or not: it disrupts nothing, and every change goes through a gateway.
-    match seats_of(Duty::Gateway).find_map(|seat| start_gateway(seat, &replicas)) {
+    let plan = match seats_of(Duty::Gateway).find_map(|seat| start_gateway(seat, &replicas)) {
         Some(action) => Plan { action: Some(action), record: observation.record.clone(), ..plan },
         None => plan,
-    }
+    };
+    recovery::amend(observation, plan)
 }
 
 fn state_in(seat: &Seat) -> Option<&ReplicaReport> {

@@ -6,6 +6,7 @@ use quorate_admin::{
     Verdict, latest_membership,
 };
 
+use crate::founding::founding;
 use crate::{Observation, Process, Seat};
 
 pub(crate) struct Cluster<'a> {
@@ -102,7 +103,7 @@ impl<'a> Cluster<'a> {
             .cloned()
             .or_else(|| {
                 (!founders.is_empty())
-                    .then(|| Membership::founding(founders.clone()).trusting(trust))
+                    .then(|| founding(&founders, trust, seats[0], &observation.record))
             });
         let case = |seat: &'a Seat| {
             let member = membership.as_ref().and_then(|all| all.named(&seat.name));
@@ -126,6 +127,13 @@ impl<'a> Cluster<'a> {
         };
         let cases = seats.iter().copied().map(case).collect();
         Self { observation, membership, founders, cases, trust, oversight }
+    }
+
+    /// Whether it is to be founded from a backup, or was.
+    pub fn wants_seed(&self) -> bool {
+        let Observation { restores, record, .. } = self.observation;
+        let is_seedbed = self.cases.iter().any(|case| case.seat.is_seedbed());
+        is_seedbed && (*restores || record.recovery.is_some())
     }
 
     /// The member that can change the membership.
@@ -215,6 +223,9 @@ impl Case<'_> {
                 Process::Running { .. } => format!("{name} is starting or does not answer"),
                 Process::Absent | Process::Waiting => format!("{name} is not running"),
             },
+            Finding::Silent if self.seat.site.is_stranded => {
+                format!("{name} is tied to a node that has been down for too long")
+            }
             Finding::Silent => format!("a majority of its peers hear nothing from {name}"),
             Finding::Newcomer => format!("{name} is waiting to join"),
             Finding::AwaitingState | Finding::Learning => format!("{name} is joining"),
@@ -244,7 +255,7 @@ fn examine(seat: &Seat, member: Option<&Member>, membership: Option<&Membership>
         Phase::Loading | Phase::Stopping | Phase::Watching(_) | Phase::Fronting(_) => {
             Finding::Unseen
         }
-        Phase::Foreign { detail } => Finding::Foreign(detail.clone()),
+        Phase::Foreign { detail, .. } => Finding::Foreign(detail.clone()),
         Phase::Damaged { medium, detail } => Finding::Damaged(*medium, detail.clone()),
         _ if member.is_some() && !is_member => Finding::LostDisk,
         Phase::Blank { .. } if report.certified.is_none() => Finding::Unseen,

@@ -5,7 +5,7 @@ use quorate_admin::majority;
 
 use crate::diagnosis::Cluster;
 use crate::health::{assess, condition};
-use crate::steps::{self, Next, STARTING_SECONDS};
+use crate::steps::{self, Next, STARTING_SECONDS, act};
 use crate::{
     Action, Condition, Health, MemberHealth, MemberState, Observation, Plan, Process, Record, Seat,
     Step,
@@ -57,12 +57,7 @@ pub(crate) fn plan(
 }
 
 fn restart(edge: &[(&Seat, MemberState)], now: i64, record: &mut Record) -> Option<Action> {
-    let restart = |seat: &Seat, reason, message| Action {
-        member: seat.name.clone(),
-        step: Step::Restart,
-        reason,
-        message,
-    };
+    let restart = |seat: &Seat, reason, message| act(&seat.name, Step::Restart, reason, message);
     let repair = edge.iter().find_map(|(seat, state)| {
         let why = match (state, seat.process) {
             (MemberState::Healthy, _) => {
@@ -75,6 +70,7 @@ fn restart(edge: &[(&Seat, MemberState)], now: i64, record: &mut Record) -> Opti
                 "a majority of those behind it hear nothing from it"
             }
             (_, Process::Waiting) if seat.outdated => "it does not run, and the spec has changed",
+            _ if seat.site.is_stranded => "its node has been down for too long",
             _ if seat.stale_token => "it holds a replaced token",
             _ => return None,
         };

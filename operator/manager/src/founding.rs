@@ -1,17 +1,38 @@
 //! The steps that start a cluster and give it its settings.
 
-use quorate_admin::{Directive, Member, Membership, Order, Report};
+use quorate_admin::{Directive, Member, Membership, Order, Report, Trust};
 
 use crate::diagnosis::{Case, Cluster, Finding, Overseer};
 use crate::steps::act;
-use crate::{Action, Record, Step};
+use crate::{Action, Record, Seat, Step, first_seed};
+
+/// `seat` is any of the role's.
+pub(crate) fn founding(
+    founders: &[Member],
+    trust: Trust,
+    seat: &Seat,
+    record: &Record,
+) -> Membership {
+    let genesis = record.seed.as_ref().filter(|_| seat.is_seedbed()).map(|seed| seed.genesis);
+    Membership { genesis, ..Membership::founding(founders.into()).trusting(trust) }
+}
 
 /// A cluster is founded once, by incarnations that are on record before any of them is told.
 pub(crate) fn found(cluster: &Cluster, record: &mut Record) -> Option<Action> {
     let mut founders = cluster.founders.clone();
     let untold = if founders.is_empty() {
+        let first = cluster.cases.first().filter(|_| cluster.membership.is_none())?;
+        let seed = first_seed(&cluster.observation.seats).filter(|_| first.seat.is_seedbed());
+        // Two restores have crossed. Neither member holds anything but a copy.
+        let is_odd = |case: &&Case| case.seat.seed().is_some_and(|held| Some(held) != seed);
+        if let Some(odd) = cluster.cases.iter().find(is_odd) {
+            let message =
+                format!("wiping {}, which holds another backup than the rest", odd.name());
+            return Some(act(odd.name(), Step::Wipe, "MemberWiped", message));
+        }
         let founder = |case: &Case| {
-            let report = case.report().filter(|_| case.finding == Finding::Newcomer)?;
+            let is_ready = case.finding == Finding::Newcomer && case.seat.seed() == seed;
+            let report = case.report().filter(|_| is_ready)?;
             let (name, address) = (case.name().into(), case.seat.address.clone());
             Some(Member {
                 name,
@@ -21,17 +42,20 @@ pub(crate) fn found(cluster: &Cluster, record: &mut Record) -> Option<Action> {
                 key: report.signing_key,
             })
         };
-        let cases = cluster.cases.iter().filter(|_| cluster.membership.is_none());
-        founders = cases.map(founder).collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())?;
-        record.founders.extend(founders.clone());
-        cluster.cases.first()?
+        founders = cluster.cases.iter().map(founder).collect::<Option<Vec<_>>>()?;
+        if seed.is_none() && cluster.wants_seed() {
+            return None;
+        }
+        record.add_founders(&founders);
+        record.seed = seed.cloned().or(record.seed.take());
+        first
     } else {
         let is_untold = |case: &&Case| case.finding == Finding::AwaitingState && case.is_voter();
         cluster.cases.iter().find(is_untold)?
     };
-    let message = format!("{} starts as one of {} founders", untold.name(), founders.len());
-
-    let order = Order::Found { founders: Membership::founding(founders).trusting(cluster.trust) };
+    let from = untold.seat.seed().map_or(String::new(), |seed| format!(", from {}", seed.source));
+    let message = format!("{} starts as one of {} founders{from}", untold.name(), founders.len());
+    let order = Order::Found { founders: founding(&founders, cluster.trust, untold.seat, record) };
     Some(act(untold.name(), Step::Order(order), "MemberFounded", message))
 }
 
@@ -57,7 +81,9 @@ pub(crate) fn configure(cluster: &Cluster) -> Option<Action> {
         let terms = Directive::Configure { settings, terms: terms.to_vec().into() };
         let (directive, message) = match &state.replicas {
             None => {
-                (Directive::Found(cluster.founders.clone()), "the sequencers know the replicas")
+                let (seat, record) = (cluster.cases.first()?.seat, &cluster.observation.record);
+                let founders = founding(&cluster.founders, cluster.trust, seat, record);
+                (Directive::Found(founders), "the sequencers know the replicas")
             }
             Some(_) if state.configuration != Some(terms.digest()) => {
                 (terms, "the replicas have the spec's terms")

@@ -8,6 +8,9 @@ use crate::diagnosis::{Case, Cluster, Finding};
 use crate::steps::Next;
 use crate::{Site, scaling};
 
+/// The reason why a cluster that wants a seed is not available.
+pub const AWAITING_BACKUP: &str = "AwaitingBackup";
+
 /// It holds nothing that changes while a cluster is at rest, so it can be stored on change alone.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Health {
@@ -51,6 +54,12 @@ pub enum Cause {
     Network,
     NodeDown,
     NodeDrained,
+}
+
+impl Condition {
+    pub fn fails(reason: &'static str, message: impl Into<String>) -> Self {
+        condition(false, reason, message)
+    }
 }
 
 impl MemberHealth {
@@ -151,28 +160,39 @@ fn available(cluster: &Cluster) -> Condition {
         .filter(|case| matches!(case.finding, Finding::Healthy | Finding::CatchingUp));
     let has_two =
         cluster.membership.as_ref().is_some_and(|all| serving.count() >= all.vouchers_needed());
-    if cluster.leader().is_some() || (cluster.trust == Trust::AnyTwo && has_two) {
-        condition(true, "QuorumPresent", "a leader is in touch with a quorum")
-    } else if cluster.has_lost_quorum() {
+    if cluster.has_lost_quorum() {
         let message = format!(
             "{}. Too few members are left to form a quorum, so nothing will be destroyed or \
-             founded. Put the lost volumes back; or, to give up the data, delete the resource, its \
-             claims and its identity",
+             founded. Put the lost volumes back, or run `quorate recover`",
             describe(cluster, |case| case.has_lost_votes())
         );
         condition(false, "QuorumLost", message)
+    } else if cluster.leader().is_some() || (cluster.trust == Trust::AnyTwo && has_two) {
+        condition(true, "QuorumPresent", "a leader is in touch with a quorum")
     } else if cluster.membership.is_some() {
         condition(
             false,
             if cluster.trust == Trust::AnyTwo { "TooFewReplicas" } else { "NoLeader" },
             troubles(cluster),
         )
-    } else if cluster.cases.iter().any(is_foreign) {
+    } else if cluster.cases.iter().any(is_foreign) && cluster.observation.record.recovery.is_none()
+    {
         let message = format!(
             "{}. Put back the identity that belongs with it, or delete the volume",
             describe(cluster, is_foreign)
         );
         condition(false, "ForeignVolume", message)
+    } else if cluster.wants_seed() || cluster.cases.iter().any(|case| case.seat.seed().is_some()) {
+        let lacking = cluster.cases.iter().filter(|case| case.seat.seed().is_none());
+        let lacking: Vec<_> = lacking.map(Case::name).collect();
+        if lacking.is_empty() {
+            return condition(false, "Founding", troubles(cluster));
+        }
+        condition(
+            false,
+            AWAITING_BACKUP,
+            format!("waiting for a backup to reach {}", lacking.join(", ")),
+        )
     } else {
         condition(false, "Founding", troubles(cluster))
     }
@@ -223,6 +243,10 @@ fn ready(
         condition(false, "MembersUnhealthy", troubles)
     } else if consistent.holds != Some(true) {
         condition(false, consistent.reason, &consistent.message)
+    } else if cluster.wants_seed() && cluster.observation.record.seed.is_none() {
+        let message = "nothing was restored, since volumes of this name hold data already. Remove \
+                       spec.restoreFrom, or restore under another name";
+        condition(false, "NotRestored", message)
     } else if is_updating {
         condition(false, "Updating", "not every member is as the spec says yet")
     } else {

@@ -5,6 +5,7 @@
 //! their host may die at any point.
 
 mod bft;
+mod copies;
 mod diagnosis;
 mod edge;
 mod founding;
@@ -12,17 +13,26 @@ mod health;
 mod mesh;
 mod observation;
 mod record;
+mod recovery;
 mod scaling;
 mod service;
 mod steps;
+mod wishes;
 
 pub use bft::plan_bft;
-pub use health::{Cause, Condition, Health, MemberHealth, MemberState, whereabouts};
+pub use copies::{StateCopy, copies, first_seed};
+pub use health::{
+    AWAITING_BACKUP, Cause, Condition, Health, MemberHealth, MemberState, whereabouts,
+};
 pub use mesh::plan_mesh;
 pub use observation::{Container, Goal, Observation, Process, Seat, Site, judge_digests};
 pub use record::Record;
+pub use recovery::Recovery;
 pub use service::plan_service;
 pub use steps::{Action, Step};
+pub use wishes::{
+    Backup, BackupLedger, BackupPolicy, CertificateSecrets, Location, Refounding, Restore, Wishes,
+};
 
 use diagnosis::Cluster;
 use steps::Next;
@@ -44,5 +54,5 @@ pub fn plan(observation: &Observation) -> Plan {
         Next::Act(action) => Some(action),
         Next::Wait(_) | Next::Rest => None,
     };
-    Plan { health, record, action }
+    recovery::amend(observation, Plan { health, record, action })
 }

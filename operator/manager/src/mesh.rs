@@ -6,6 +6,7 @@ use quorate_admin::mesh::{Cut, MemberView, State};
 use quorate_admin::{Incarnation, MeshReport, Report, majority};
 
 use crate::health::condition;
+use crate::steps::act;
 use crate::{
     Action, Cause, Condition, Container, Health, MemberHealth, MemberState, Observation, Plan,
     Process, Record, Seat, Site, Step,
@@ -134,6 +135,7 @@ fn next_step(
         let Seat { name, site, outdated, process, .. } = case.seat;
         let is_broken = site.container.is_some_and(|container| container != Container::Ready);
         let why = match case.health.suspicion {
+            Some(_) if site.is_stranded => "its node has been down for too long",
             Some(cause @ Cause::Hung) => cause.explain(),
             Some(cause @ Cause::Crashed) if site.container == Some(Container::Exited) => {
                 cause.explain()
@@ -220,6 +222,6 @@ impl Case<'_> {
     }
 
     fn restart(&self, reason: &'static str, message: String) -> Action {
-        Action { member: self.seat.name.clone(), step: Step::Restart, reason, message }
+        act(&self.seat.name, Step::Restart, reason, message)
     }
 }

@@ -36,6 +36,8 @@ pub struct Observation<S = Settings> {
     /// Seconds since the Unix epoch. Time paces repairs and never decides their safety.
     pub now: i64,
     pub paused: bool,
+    /// The spec says that it is to be founded from a backup.
+    pub restores: bool,
     pub settings: S,
     pub record: Record,
     pub seats: Vec<Seat>,
@@ -64,6 +66,29 @@ pub struct Seat {
     pub digest: Verdict,
 }
 
+impl Seat {
+    /// With nothing known of it but its report.
+    pub fn heard(name: &str, duty: Option<Duty>, report: Option<Report>) -> Self {
+        Self {
+            name: name.into(),
+            duty,
+            address: String::new(),
+            process: Process::Running { since: 0 },
+            site: Site::default(),
+            is_surplus: false,
+            outdated: false,
+            token: 0,
+            stale_token: false,
+            report,
+            digest: Verdict::Unknown,
+        }
+    }
+
+    pub(crate) fn has_disk(&self) -> bool {
+        self.is_seedbed() || self.duty == Some(Duty::Sequencer)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Process {
     /// The platform is about to make one, or is ending the last.
@@ -81,6 +106,8 @@ pub struct Site {
     pub node: Option<String>,
     pub is_node_down: bool,
     pub is_node_cordoned: bool,
+    /// Its pod or its volume is tied to a node that has been down for longer than the spec allows.
+    pub is_stranded: bool,
     pub container: Option<Container>,
 }
 

@@ -3,10 +3,11 @@
 
 use std::collections::BTreeMap;
 
+use quorate_admin::state::Seed;
 use quorate_admin::{Incarnation, Member};
 use serde::{Deserialize, Serialize};
 
-use crate::{Process, Seat};
+use crate::{Process, Recovery, Refounding, Seat};
 
 /// A member that stays healthy for this long after a repair starts with a clean slate.
 const FORGIVEN_AFTER_SECONDS: i64 = 3600;
@@ -19,6 +20,9 @@ const REBUILD_WAITS_SECONDS: [i64; 5] = [0, 0, 30, 60, 120];
 pub struct Record {
     /// Of every role that has been founded. Nobody is ever taken off it.
     pub founders: Vec<Member>,
+    /// What it was founded from, if not from nothing.
+    pub seed: Option<Seed>,
+    pub recovery: Option<Recovery>,
     /// Of the seats with a disk. A founder's is `Held` until it says otherwise.
     tenures: BTreeMap<String, Tenure>,
     restarts: BTreeMap<String, Streak>,
@@ -51,6 +55,24 @@ pub(crate) enum Permit {
 }
 
 impl Record {
+    /// The first of the cluster that is founded in this one's place.
+    pub fn refounded(&self, request: &Refounding) -> Self {
+        let Refounding { cluster_id, survivor, backup, .. } = request.clone();
+        let mut predecessors = self.recovery.clone().map_or(vec![], |it| it.predecessors);
+        predecessors.push(cluster_id);
+        let seats = self.founders.iter().map(|founder| &founder.name).chain(self.tenures.keys());
+        Self {
+            recovery: Some(Recovery { predecessors, survivor, backup }),
+            tenures: seats.map(|seat| (seat.clone(), Tenure::Vacant)).collect(),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn add_founders(&mut self, founders: &[Member]) {
+        self.tenures.retain(|seat, _| founders.iter().all(|founder| founder.name != *seat));
+        self.founders.extend_from_slice(founders);
+    }
+
     /// Whether the platform must keep the seat, whatever the spec says.
     pub fn holds(&self, seat: &str) -> bool {
         self.tenure(seat) != Tenure::Vacant

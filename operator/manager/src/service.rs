@@ -7,7 +7,7 @@ use quorate_admin::{Duty, Report, Settings};
 
 use crate::diagnosis::{Cluster, Lie, Overseer, Oversight};
 use crate::observation::membership_among;
-use crate::{Observation, Plan, Seat, edge};
+use crate::{Observation, Plan, Seat, edge, recovery};
 
 /// `terms` is the command that gives the replicas what the spec lays down.
 pub fn plan_service(observation: &Observation<Settings>, terms: &[u8]) -> Plan {
@@ -35,5 +35,6 @@ pub fn plan_service(observation: &Observation<Settings>, terms: &[u8]) -> Plan {
         edge::state_of(seat, is_in_touch, accusers.count(), sequencers.cases.len())
     };
     let front_ends: Vec<_> = seats_of(Duty::FrontEnd).map(|seat| (seat, state_of(seat))).collect();
-    edge::plan(observation, &[&sequencers, &replicas], &front_ends, "NoFrontEnd")
+    let plan = edge::plan(observation, &[&sequencers, &replicas], &front_ends, "NoFrontEnd");
+    recovery::amend(observation, plan)
 }

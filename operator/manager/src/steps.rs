@@ -23,6 +23,8 @@ pub struct Action {
     /// One word in CamelCase, as an Event's reason.
     pub reason: &'static str,
     pub message: String,
+    /// The seat whose disk this step dooms, if there may be something to learn from it.
+    pub suspect: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -61,7 +63,7 @@ impl Action {
 }
 
 pub(crate) fn act(member: &str, step: Step, reason: &'static str, message: String) -> Action {
-    Action { member: member.into(), step, reason, message }
+    Action { member: member.into(), step, reason, message, suspect: None }
 }
 
 pub(crate) fn next(cluster: &Cluster, record: &mut Record) -> Next {
@@ -138,6 +140,9 @@ fn restart(cluster: &Cluster, record: &mut Record) -> Option<Action> {
                 format!("{} has stopped serving", case.name())
             }
             _ if case.seat.stale_token => format!("{} holds a replaced token", case.name()),
+            Finding::Newcomer if case.seat.outdated && cluster.membership.is_none() => {
+                format!("{} has not been founded, and the spec has changed", case.name())
+            }
             _ if case.seat.outdated && case.seat.process == Process::Waiting => {
                 format!("{} does not run, and the spec has changed", case.name())
             }
@@ -195,8 +200,9 @@ fn rejoin(cluster: &Cluster, record: &Record) -> Option<Action> {
         }
         let has_old_disk = matches!(case.finding, Finding::Revoked | Finding::Damaged(..))
             || record.is_condemned(case.seat)
-// It was retired, and its seat is wanted again.
-|| (!record.holds(name) && case.report().is_some_and(|it| it.phase == Phase::Stopping))
+            || (case.seat.site.is_stranded && case.report().is_none())
+            // It was retired, and its seat is wanted again.
+            || (!record.holds(name) && case.report().is_some_and(|it| it.phase == Phase::Stopping))
             || case.report().is_some_and(|report| record.has_revoked(name, report.incarnation));
         if has_old_disk && case.member.is_none() {
             return Some(act(
@@ -248,7 +254,8 @@ fn revoke(cluster: &Cluster, record: &mut Record) -> Next {
         let is_beyond_restart = matches!(
             case.finding,
             Finding::LostDisk | Finding::Damaged(..) | Finding::Diverged | Finding::Lying(_)
-        ) || is_worth_rebuilding(cluster, case, record);
+        ) || is_worth_rebuilding(cluster, case, record)
+            || (case.finding == Finding::Silent && case.seat.site.is_stranded);
         let Some(member) = case.member.as_ref().filter(|_| is_beyond_restart) else { continue };
         if (member.voter && !is_whole) || record.tenure(case.name()) == Tenure::Leaving {
             continue;
@@ -264,7 +271,12 @@ fn revoke(cluster: &Cluster, record: &mut Record) -> Next {
                 }
 
                 let message = format!("{problem}; revoking {} to rebuild it", member.incarnation);
-                return Next::Act(act(leader, revoke, "MemberRevoked", message));
+                let is_gone = case.finding == Finding::LostDisk || case.seat.site.is_stranded;
+                let suspect = (!is_gone).then(|| case.name().into());
+                return Next::Act(Action {
+                    suspect,
+                    ..act(leader, revoke, "MemberRevoked", message)
+                });
             }
             Permit::NotYet => Obstacle {
                 reason: "RebuildBackOff",

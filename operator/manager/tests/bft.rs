@@ -74,14 +74,22 @@ impl Scene {
                 }),
                 public_key: "".into(),
                 signing_key: Default::default(),
-                certified: Some(Certified { expires: 0, exposure: Default::default() }),
+                certified: Some(Certified::default()),
+                seed: None,
                 faults: vec![],
             }),
         };
         let mut record = Record::default();
         record.founders = founders().members;
         let seats = (0..5).map(seat).collect();
-        Self(Observation { now: 1000, paused: false, settings: SETTINGS, record, seats })
+        Self(Observation {
+            now: 1000,
+            paused: false,
+            restores: false,
+            settings: SETTINGS,
+            record,
+            seats,
+        })
     }
 
     fn phase(&mut self, seat: usize) -> &mut Phase {

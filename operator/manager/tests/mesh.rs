@@ -30,7 +30,8 @@ impl Scene {
                 phase: Phase::Watching(mesh.clone()),
                 public_key: "".into(),
                 signing_key: Default::default(),
-                certified: Some(Certified { expires: 0, exposure: Default::default() }),
+                certified: Some(Certified::default()),
+                seed: None,
                 faults: vec![],
             }),
         };
@@ -38,6 +39,7 @@ impl Scene {
         Self(Observation {
             now: 2000,
             paused: false,
+            restores: false,
             settings: "r".into(),
             record: Record::default(),
             seats,

@@ -1,10 +1,11 @@
 //! What the manager does, and refuses to do, in each situation. The simulator runs whole repairs.
 
+use quorate_admin::state::Seed;
 use quorate_admin::{
-    Certified, Change, Incarnation, Medium, Member, Membership, Order, Phase, ReplicaReport,
-    Report, Settings, Usage, Verdict,
+    Certified, Change, Genesis, Incarnation, Medium, Member, Membership, Order, Phase,
+    ReplicaReport, Report, Settings, Usage, Verdict,
 };
-use quorate_manager::{MemberState, Observation, Process, Record, Seat, Step, plan};
+use quorate_manager::{MemberState, Observation, Process, Record, Refounding, Seat, Step, plan};
 
 const SETTINGS: Settings =
     Settings { rules_version: 1, quota_bytes: 1, history_seconds: None, token_seconds: 300 };
@@ -55,12 +56,20 @@ impl Scene {
                 phase: Phase::Running(state.clone()),
                 public_key: "".into(),
                 signing_key: Default::default(),
-                certified: Some(Certified { expires: 0, exposure: Default::default() }),
+                certified: Some(Certified::default()),
+                seed: None,
                 faults: vec![],
             }),
         };
         let seats = record.founders.iter().map(seat).collect();
-        Self(Observation { now: 1000, paused: false, settings: SETTINGS, record, seats })
+        Self(Observation {
+            now: 1000,
+            paused: false,
+            restores: false,
+            settings: SETTINGS,
+            record,
+            seats,
+        })
     }
 
     fn report(&mut self, seat: usize) -> &mut Report {
@@ -140,7 +149,7 @@ fn founding_waits_for_every_member_and_goes_on_record_first() {
 #[test]
 fn a_foreign_disk_is_reported_and_never_touched() {
     let mut scene = Scene::healthy(3);
-    scene.stop(1, Phase::Foreign { detail: "another cluster".into() });
+    scene.stop(1, Phase::Foreign { detail: "another cluster".into(), cluster: None });
     assert_eq!(scene.step(), "nothing");
     assert_eq!(plan(&scene.0).health.members[1].state, MemberState::Faulty);
 }
@@ -329,4 +338,84 @@ fn a_newcomer_that_a_late_order_has_drained_is_restarted() {
     assert_eq!(scene.step(), "MemberAdmitted m0");
     scene.stop(3, Phase::Stopping);
     assert_eq!(scene.step(), "MemberRestarted m3");
+}
+
+fn seed(revision: u64) -> Option<Seed> {
+    Some(Seed {
+        source: "a backup".into(),
+        revision,
+        genesis: Genesis { digest: [1; 32], bytes: 1 },
+    })
+}
+
+#[test]
+fn a_restore_founds_nothing_until_every_member_holds_the_same_backup() {
+    let mut scene = Scene::healthy(3);
+    (scene.0.record, scene.0.restores) = (Record::default(), true);
+    (0..3).for_each(|seat| scene.lose_disk(seat));
+    assert_eq!((scene.step(), scene.ready()), ("nothing".into(), "AwaitingBackup"));
+    scene.report(0).seed = seed(1);
+    scene.report(2).seed = seed(2);
+    assert_eq!(scene.step(), "MemberWiped m2");
+    scene.report(2).seed = seed(1);
+    assert_eq!(scene.step(), "nothing");
+    scene.report(1).seed = seed(1);
+    assert_eq!((scene.step(), &scene.0.record.seed), ("MemberFounded m0".into(), &seed(1)));
+}
+
+#[test]
+fn a_cluster_that_has_data_is_never_restored_over() {
+    let mut scene = Scene::healthy(3);
+    scene.0.restores = true;
+    assert_eq!((scene.step(), scene.ready()), ("nothing".into(), "NotRestored"));
+}
+
+fn refounding() -> Refounding {
+    Refounding {
+        cluster_id: "old".into(),
+        until: 2000,
+        applied_index: 1,
+        survivor: Some("m0".into()),
+        backup: None,
+    }
+}
+
+#[test]
+fn a_request_to_recover_lapses_with_any_sign_that_it_would_lose_more() {
+    let is_due = |scene: &Scene, id, now| {
+        refounding().is_due(id, now, &scene.0.seats, &plan(&scene.0).health)
+    };
+    let mut scene = Scene::healthy(3);
+    assert!(!is_due(&scene, "old", 1000), "it serves");
+    (1..3).for_each(|seat| scene.lose_disk(seat));
+    assert!(
+        is_due(&scene, "old", 1000) && !is_due(&scene, "new", 1000) && !is_due(&scene, "old", 2000)
+    );
+    scene.states().for_each(|state| state.applied_index += 1);
+    assert!(!is_due(&scene, "old", 1000), "it has taken a write since the copy");
+}
+
+#[test]
+fn a_recovery_wipes_only_its_predecessors_disks_and_the_survivors_last() {
+    let foreign = |id: &str| Phase::Foreign { detail: String::new(), cluster: Some(id.into()) };
+    let mut scene = Scene::healthy(3);
+    scene.0.record = scene.0.record.refounded(&refounding());
+    (0..).zip(["old", "old", "another"]).for_each(|(seat, id)| scene.stop(seat, foreign(id)));
+    assert_eq!(scene.step(), "MemberWiped m1");
+    scene.lose_disk(1);
+    assert_eq!(scene.step(), "nothing");
+    scene.report(1).seed = seed(1);
+    assert_eq!(scene.step(), "MemberWiped m0");
+    scene.lose_disk(0);
+    assert_eq!(scene.step(), "nothing");
+}
+
+#[test]
+fn a_member_on_a_dead_node_is_wiped_only_once_its_peers_have_revoked_it() {
+    let mut scene = Scene::healthy(3);
+    let seat = &mut scene.0.seats[2];
+    (seat.report, seat.process, seat.site.is_stranded) = (None, Process::Absent, true);
+    assert_eq!(scene.step(), "nothing", "its peers still hear it");
+    scene.states().for_each(|state| state.silent = vec![Incarnation(2)]);
+    assert_eq!([scene.step(), scene.step()], ["MemberRevoked m0", "MemberWiped m2"]);
 }

@@ -75,7 +75,8 @@ impl Scene {
                     phase,
                     public_key: "".into(),
                     signing_key: Default::default(),
-                    certified: Some(Certified { expires: 0, exposure: Default::default() }),
+                    certified: Some(Certified::default()),
+                    seed: None,
                     faults: vec![],
                 }),
             }
@@ -83,7 +84,14 @@ impl Scene {
         let mut record = Record::default();
         record.founders = (0..5).map(member).collect();
         let seats = (0..6).map(seat).collect();
-        Self(Observation { now: 1000, paused: false, settings: SETTINGS, record, seats })
+        Self(Observation {
+            now: 1000,
+            paused: false,
+            restores: false,
+            settings: SETTINGS,
+            record,
+            seats,
+        })
     }
 
     fn phase(&mut self, seat: usize) -> &mut Phase {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use kube::ResourceExt;
 use quorate_admin::mesh::MEMBERS_MAX;
-use quorate_crds::{Kind, Role};
+use quorate_crds::{Kind, Role, names};
 use quorate_supervisor::Identity;
 
 use super::Cluster;
@@ -22,6 +22,14 @@ impl<K: Kind> Cluster<'_, K> {
         tokens: &Tokens,
     ) -> Result<Vec<Seat>, Problem> {
         let (caches, nodes) = (&self.operator.caches, self.operator.nodes.names());
+        if self.resource.common().hibernated {
+            let set =
+                caches.daemon_sets.get(&self.namespace, &names::workload(&self.name, role.name));
+            if let Some(set) = set.filter(|set| self.owns(&**set)) {
+                caches.daemon_sets.delete(&set, None).await?;
+            }
+            return Ok(Vec::new());
+        }
         if nodes.len() > MEMBERS_MAX {
             let message =
                 format!("a mesh has at most {MEMBERS_MAX} members; use spec.replicas instead");

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
 use kube::api::{Patch, PatchParams};
 use kube::{Resource, ResourceExt};
 use quorate_crds::{Kind, names};
@@ -16,6 +17,7 @@ use crate::problem::Problem;
 
 /// Shows when a field has been dropped from the manifest, which comparing fields cannot.
 const MANIFEST_HASH: &str = "quorate.dev/manifest-hash";
+const DELETION_SECONDS: i64 = 10;
 
 impl<K: Kind> Cluster<'_, K> {
     pub(super) async fn ensure<T: Object + Serialize>(
@@ -40,9 +42,16 @@ impl<K: Kind> Cluster<'_, K> {
                 && owner.kind == K::kind(&())
                 && owner.name == self.name
         });
+        let is_recent = |deleted: &Time| {
+            Timestamp::now().duration_since(deleted.0).as_secs() < DELETION_SECONDS
+        };
         let what = format!("{} {name}", T::kind(&()));
         match (self.owns(&*object), is_terminating(&*object)) {
             (true, false) => Ok(Some(object)),
+            // The garbage collector needs a moment, as when it lets a StatefulSet's pods go.
+            (true, true) if object.meta().deletion_timestamp.as_ref().is_some_and(is_recent) => {
+                Err(Problem::Stale)
+            }
             (false, false) if !is_namesake => Err(Problem::obstacle(
                 "NameConflict",
                 format!("{what} belongs to something else. Remove it, or choose another name"),

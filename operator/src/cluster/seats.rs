@@ -6,16 +6,14 @@ use std::sync::Arc;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use kube::ResourceExt;
-use kube::runtime::events::EventType;
-use quorate_crds::{ClientApi, Kind, Placement, Quantity, Role, StatefulSpec, names};
+use quorate_crds::{ClientApi, Kind, Placement, Role, names};
 use quorate_manager::Site;
 use quorate_supervisor::{Identity, Instance};
 
 use super::Cluster;
-use super::platform::RESTART_GRACE_SECONDS;
-use super::pods::{address_of, belongs_to, container, is_pending, node_of, process};
+use super::owned::controller_of;
+use super::pods::{address_of, belongs_to, container, node_of, process};
 use super::secrets::Tokens;
-use crate::cache::is_terminating;
 use crate::problem::Problem;
 
 const REVISION_LABEL: &str = "controller-revision-hash";
@@ -48,16 +46,16 @@ impl<K: Kind> Cluster<'_, K> {
             }
             let pods = self.resource.seats(&role, &identity.record);
             let live = self.find_owned(sets, &names::workload(&self.name, role.name)).await?;
-            let manifest = self.manifests().stateful_set(
-                &role,
-                pods.len(),
-                &identity.cluster_id,
-                self.image(),
-            );
+            let size = if self.resource.common().hibernated { 0 } else { pods.len() };
+            let manifest =
+                self.manifests().stateful_set(&role, size, &identity.cluster_id, self.image());
             let updated = async {
                 // A StatefulSet mounts whatever has its claims' names, so look before making one.
                 if role.has_disk {
                     self.check_claims(&pods).await?;
+                }
+                if let Some(live) = &live {
+                    self.retire_set_with_smaller_claims(live).await?;
                 }
                 self.update(sets, live.clone(), manifest).await
             };
@@ -73,26 +71,14 @@ impl<K: Kind> Cluster<'_, K> {
         Ok(seats)
     }
 
-    async fn check_claims(&self, pods: &[String]) -> Result<(), Problem> {
-        for name in pods.iter().map(|pod| names::claim(pod)) {
-            let claim = self.operator.caches.claims.find(&self.namespace, &name).await?;
-            if claim.is_some_and(|claim| !self.has_our_labels(&*claim)) {
-                let labels = self.manifests().labels();
-                let labels: Vec<_> = labels.iter().map(|(key, it)| format!("{key}={it}")).collect();
-                let message = format!(
-                    "PersistentVolumeClaim {name} belongs to something else. If it is meant for \
-                     this resource, label it {}",
-                    labels.join(" ")
-                );
-                return Err(Problem::obstacle("NameConflict", message));
-            }
-        }
-        Ok(())
-    }
-
     fn seat_in_set(&self, role: Role, set: &StatefulSet, name: String, tokens: &Tokens) -> Seat {
         let caches = &self.operator.caches;
-        let pod = caches.pods.get(&self.namespace, &name).filter(|pod| belongs_to(pod, set));
+        // A StatefulSet that has been made again takes a moment to adopt its pods.
+        let is_orphan = |pod: &Pod| controller_of(pod).is_none() && self.has_our_labels(pod);
+        let pod = caches
+            .pods
+            .get(&self.namespace, &name)
+            .filter(|pod| belongs_to(pod, set) || is_orphan(pod));
         let claim = caches.claims.get(&self.namespace, &names::claim(&name));
         let claim = claim.filter(|claim| self.has_our_labels(&**claim));
         let status =
@@ -138,6 +124,7 @@ impl<K: Kind> Cluster<'_, K> {
             site: Site {
                 pod: pod.map(ResourceExt::name_any),
                 container: pod.map(container),
+                is_stranded: self.is_stranded(&objects),
                 ..self.operator.nodes.site(node)
             },
             outdated,
@@ -147,59 +134,4 @@ impl<K: Kind> Cluster<'_, K> {
             name,
         }
     }
-
-    pub(super) fn cached_claims(&self) -> Vec<Arc<PersistentVolumeClaim>> {
-        let mut claims = self.operator.caches.claims.store.state_filter(|claim| {
-            claim.metadata.namespace.as_ref() == Some(&self.namespace) && self.has_our_labels(claim)
-        });
-        claims.sort_by_key(|claim| claim.name_any());
-        claims
-    }
-
-    /// Kubernetes keeps each until its pod has gone.
-    pub(super) async fn delete_abandoned_claims(&self, identity: &Identity) -> Result<(), Problem> {
-        let claims = &self.operator.caches.claims;
-        for seat in self.resource.abandoned_seats(&identity.record) {
-            let claim = claims.get(&self.namespace, &names::claim(&seat));
-            if let Some(claim) = claim.filter(|claim| self.has_our_labels(&**claim)) {
-                claims.delete(&claim, None).await?;
-            }
-        }
-        Ok(())
-    }
-
-    /// A pod that is made just as its claim is deleted can never start, and may keep the claim
-    /// from going. Its successor gets a new claim.
-    pub(super) async fn release_stuck_pods(&self, seats: &[Seat]) -> Result<(), Problem> {
-        let caches = &self.operator.caches;
-        for seat in seats.iter().filter(|seat| seat.handle.role.has_disk) {
-            let Some(pod) = seat.handle.pod.as_deref().filter(|pod| is_pending(pod)) else {
-                continue;
-            };
-            let claim = caches.claims.find(&self.namespace, &names::claim(&seat.name)).await?;
-            if claim.is_none_or(|claim| is_terminating(&*claim)) && !self.resource.common().paused {
-                caches.pods.delete(pod, Some(RESTART_GRACE_SECONDS)).await?;
-                let message = format!("replacing {}, which waits for a deleted claim", seat.name);
-                self.announce(EventType::Normal, "PodReplaced", &message).await;
-            }
-        }
-        Ok(())
-    }
-}
-
-/// What the smallest member can hold. A pod keeps its old limit until it restarts, and a claim
-/// from an earlier resource of this name keeps its old size.
-pub(super) fn quota_bytes(spec: &StatefulSpec, seats: &[Seat]) -> u64 {
-    let limits = seats.iter().filter_map(|seat| {
-        let mut containers = seat.handle.pod.as_ref()?.spec.as_ref()?.containers.iter();
-        let node = containers.find(|container| container.name == names::CONTAINER)?;
-        node.resources.as_ref()?.limits.as_ref()?.get("memory")?.0.parse().ok()
-    });
-    let sizes = seats.iter().filter_map(|seat| {
-        let resources = seat.handle.claim.as_ref()?.spec.as_ref()?.resources.as_ref()?;
-        resources.requests.as_ref()?.get("storage")?.0.parse().ok()
-    });
-    let lesser = |bytes: u64, other: Quantity| bytes.min(other.value());
-    let memory = limits.fold(spec.memory_limit(), lesser);
-    quorate_crds::quota_bytes(memory, sizes.fold(spec.storage.size.value(), lesser))
 }

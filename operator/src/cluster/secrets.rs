@@ -6,7 +6,7 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::Secret;
 use quorate_admin::tls::Credentials;
 use quorate_crds::{Kind, names};
-use quorate_supervisor::{Identity, is_due_for_renewal};
+use quorate_supervisor::{Grant, Identity};
 
 use super::Cluster;
 use crate::manifests::secret_data;
@@ -50,14 +50,27 @@ impl<K: Kind> Cluster<'_, K> {
         self.update(&self.operator.caches.secrets, live, manifest).await
     }
 
-    pub(super) async fn ensure_client_secrets(&self, identity: &Identity) -> Result<(), Problem> {
+    pub(super) async fn ensure_client_secrets(
+        &self,
+        identity: &Identity,
+        server_ca: Option<&str>,
+    ) -> Result<(), Problem> {
         let users = self.resource.common().client_certificates.iter();
-        let wanted: BTreeMap<String, &str> = users
-            .map(|user| (names::user_secret(&self.name, user), &**user))
-            .chain([(names::client_secret(&self.name), names::DEFAULT_USER)])
+        let wanted: BTreeMap<String, Grant> = users
+            .map(|it| {
+                (
+                    names::user_secret(&self.name, &it.name),
+                    Grant { user: &it.name, key_prefix: it.prefix.as_deref() },
+                )
+            })
+            .chain([(
+                names::client_secret(&self.name),
+                Grant { user: names::DEFAULT_USER, key_prefix: None },
+            )])
             .collect();
-        for (name, user) in &wanted {
-            self.ensure_credentials(name, identity, |it| it.issue_client(user), None).await?;
+        for (name, grant) in &wanted {
+            self.ensure_credentials(name, |found| identity.client(found, *grant, server_ca), None)
+                .await?;
         }
         let (secrets, prefix) = (&self.operator.caches.secrets, names::user_secret(&self.name, ""));
         let unwanted = secrets.store.state_filter(|secret| {
@@ -76,23 +89,19 @@ impl<K: Kind> Cluster<'_, K> {
     pub(super) async fn ensure_admin_secret(&self, identity: &Identity) -> Result<(), Problem> {
         let name = names::admin_secret(&self.name);
         let cluster_id = Some((names::CLUSTER_ID_KEY, &*identity.cluster_id));
-        self.ensure_credentials(&name, identity, Identity::issue_administrator, cluster_id).await
+        self.ensure_credentials(&name, |found| identity.administrator(found), cluster_id).await
     }
 
     async fn ensure_credentials(
         &self,
         name: &str,
-        identity: &Identity,
-        issue: impl Fn(&Identity) -> anyhow::Result<Credentials>,
+        renew: impl Fn(Option<Credentials>) -> anyhow::Result<Credentials>,
         extra: Option<(&str, &str)>,
     ) -> Result<(), Problem> {
         let secrets = &self.operator.caches.secrets;
         let live = self.find_owned(secrets, name).await?;
-        let kept = live.as_ref().and_then(|it| Credentials::from_files(|key| entry(it, key)).ok());
-        let kept = kept.filter(|kept| {
-            identity.has_issued(kept) && !is_due_for_renewal(kept) && kept.client_config().is_ok()
-        });
-        let credentials = kept.map_or_else(|| issue(identity), Ok)?;
+        let found = live.as_ref().and_then(|it| Credentials::from_files(|key| entry(it, key)).ok());
+        let credentials = renew(found)?;
         let data = secret_data(extra.into_iter().chain(credentials.files()));
         let manifest = self.manifests().secret(name, "kubernetes.io/tls", data);
         self.update(secrets, live, manifest).await.map(drop)

@@ -12,6 +12,7 @@ use quorate_manager::Condition;
 use serde_json::json;
 
 use super::Cluster;
+use super::claims::is_growing;
 use super::pods::{self, container_status, node_of};
 use super::seats::Seat;
 use crate::cache::is_terminating;
@@ -20,16 +21,20 @@ use crate::problem::Problem;
 /// A pod that outstays its grace period by this long is on a node that does not answer.
 const TERMINATION_OVERDUE: SignedDuration = SignedDuration::from_secs(30);
 /// Reasons that are part of ordinary life, or whose cause gets an Event of its own.
-const QUIET_REASONS: [&str; 9] = [
+const QUIET_REASONS: [&str; 13] = [
+    "AwaitingBackup",
     "AwaitingDeletion",
     "Founding",
+    "Hibernated",
     "LinksCut",
     "MembersSuspected",
     "MembersUnhealthy",
     "NotCompared",
     "PodsNotReady",
+    "Scaling",
     "Starting",
     "Updating",
+    "VolumesGrowing",
 ];
 /// A cluster that is starting has these too.
 const STARTING_REASONS: [&str; 4] = ["NoFrontEnd", "NoGateway", "NoLeader", "TooFewReplicas"];
@@ -37,26 +42,10 @@ const STARTING_REASONS: [&str; 4] = ["NoFrontEnd", "NoGateway", "NoLeader", "Too
 const HINTS_MAX: usize = 5;
 
 impl<K: Kind> Cluster<'_, K> {
-    /// The status of a resource whose members could not be looked at.
-    pub(super) fn blocked_status(&self, reason: &'static str, message: &str) -> Status {
-        let previous = self.resource.status().cloned().unwrap_or_default();
-        let observed_generation = self.resource.meta().generation;
-        let mut status = Status { observed_generation, members: vec![], healthy: None, ..previous };
-        let unknown = Condition { holds: None, reason, message: "see Ready".into() };
-        status.set_condition(Status::AVAILABLE, &unknown);
-        for name in [Status::CONSISTENT, Status::SPREAD] {
-            if status.condition(name).is_some() {
-                status.set_condition(name, &unknown);
-            }
-        }
-        status.set_condition(Status::READY, &fails(reason, message));
-        status
-    }
-
     /// Stores the status if it has changed, and announces the changes that matter.
     pub(super) async fn publish(&self, mut status: Status) -> Result<(), Problem> {
         status.default_image = Some(self.default_image().into());
-        let previous = self.resource.status().cloned().unwrap_or_default();
+        let previous = self.status();
         if status == previous {
             return Ok(());
         }
@@ -102,10 +91,6 @@ fn news<'a>(old: &Status, new: &'a Status) -> BTreeMap<&'a str, (EventType, &'a 
     changed.filter_map(event).collect()
 }
 
-fn fails(reason: &'static str, message: impl Into<String>) -> Condition {
-    Condition { holds: Some(false), reason, message: message.into() }
-}
-
 /// `Ready`, given the manager's verdict on the members.
 pub(super) fn readiness(
     mut members: Condition,
@@ -113,7 +98,9 @@ pub(super) fn readiness(
     problems: Vec<Problem>,
 ) -> Result<Condition, Problem> {
     match problems.into_iter().next() {
-        Some(Problem::Obstacle { reason, message }) => return Ok(fails(reason, message)),
+        Some(Problem::Obstacle { reason, message }) => {
+            return Ok(Condition::fails(reason, message));
+        }
         Some(stale) => return Err(stale),
         None => {}
     }
@@ -133,11 +120,16 @@ pub(super) fn readiness(
              rebuild the member on a new volume",
             names::claim(pod)
         );
-        fails("ClaimDeleted", message)
+        Condition::fails("ClaimDeleted", message)
+    } else if let Some(pod) = first(|it| it.handle.claim.as_deref().is_some_and(is_growing)) {
+        Condition::fails(
+            "VolumesGrowing",
+            format!("the volume of {pod} has not reached its new size yet"),
+        )
     } else if first(|seat| seat.handle.revision.is_none()).is_some() {
-        fails("Updating", "Kubernetes has not taken up the changed spec yet")
+        Condition::fails("Updating", "Kubernetes has not taken up the changed spec yet")
     } else if let Some(pod) = first(|seat| !seat.handle.pod.as_deref().is_some_and(is_ready)) {
-        fails("PodsNotReady", format!("the pod of {pod} is not Ready yet"))
+        Condition::fails("PodsNotReady", format!("the pod of {pod} is not Ready yet"))
     } else {
         members
     })
@@ -153,8 +145,7 @@ fn why_not_running(pod: &Pod) -> Option<String> {
     if let Some(due) = &pod.metadata.deletion_timestamp {
         let node = node_of(pod).filter(|_| Timestamp::now() > due.0 + TERMINATION_OVERDUE)?;
         return Some(format!(
-            "pod {name} is stuck terminating on node {node}: bring the node back, or delete it \
-             once it is off for good"
+            "pod {name} is stuck terminating on node {node}, and is replaced after spec.deadNodeGrace"
         ));
     }
     if let Some(unscheduled) =
@@ -173,7 +164,7 @@ pub(super) fn spread(roles: &[Role], seats: &[Seat]) -> Condition {
         seats.map(|seat| node_of(seat.handle.pod.as_ref()?)).collect()
     };
     if let Some(message) = roles.iter().find_map(|role| crowding(role, &nodes_of(role))) {
-        fails("NodeHoldsTooMany", message)
+        Condition::fails("NodeHoldsTooMany", message)
     } else if roles.iter().flat_map(nodes_of).all(|node| node.is_some()) {
         let message = "no node holds more members than can be lost".into();
         Condition { holds: Some(true), reason: "SurvivesNodeLoss", message }
@@ -214,8 +205,11 @@ mod tests {
     #[test]
     fn only_a_cluster_that_served_is_said_to_have_lost_its_leader() {
         let (mut serving, mut leaderless) = (Status::default(), Status::default());
-        serving.set_condition(Status::AVAILABLE, &Condition { holds: Some(true), ..fails("", "") });
-        leaderless.set_condition(Status::AVAILABLE, &fails("NoLeader", ""));
+        serving.set_condition(
+            Status::AVAILABLE,
+            &Condition { holds: Some(true), ..Condition::fails("", "") },
+        );
+        leaderless.set_condition(Status::AVAILABLE, &Condition::fails("NoLeader", ""));
         assert!(news(&Status::default(), &leaderless).is_empty());
         assert!(news(&serving, &leaderless).contains_key("NoLeader"));
     }
@@ -224,8 +218,8 @@ mod tests {
     fn a_lost_quorum_is_announced_once() {
         let (mut founding, mut lost) = (Status::default(), Status::default());
         for name in [Status::AVAILABLE, Status::READY] {
-            founding.set_condition(name, &fails("Founding", "starting"));
-            lost.set_condition(name, &fails("QuorumLost", "two are gone"));
+            founding.set_condition(name, &Condition::fails("Founding", "starting"));
+            lost.set_condition(name, &Condition::fails("QuorumLost", "two are gone"));
         }
         assert!(news(&Status::default(), &founding).is_empty());
         let expected = BTreeMap::from([("QuorumLost", (EventType::Warning, "two are gone"))]);

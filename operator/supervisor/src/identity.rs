@@ -3,20 +3,14 @@
 use anyhow::Result;
 use quorate_admin::tls::{Credentials, Token};
 use quorate_admin::{Certificates, Certified, Duty, Exposure, Pass, Report, Signer, names};
-use quorate_manager::Record;
-use rcgen::ExtendedKeyUsagePurpose::{self, ClientAuth, ServerAuth};
-use rcgen::{
-    BasicConstraints, CertificateParams, DistinguishedName, DnType, IsCa, Issuer, KeyPair,
-    KeyUsagePurpose, PublicKeyData, SubjectPublicKeyInfo,
-};
+use quorate_manager::{BackupLedger, Record, Refounding};
+use rcgen::ExtendedKeyUsagePurpose::{ClientAuth, ServerAuth};
+use rcgen::{DnType, KeyPair, SubjectPublicKeyInfo};
 use serde::{Deserialize, Serialize};
-use time::{Duration, OffsetDateTime};
 
-const AUTHORITY_LIFE: Duration = Duration::days(20 * 365);
-const LEAF_LIFE: Duration = Duration::days(365);
-const RENEW_BEFORE_EXPIRY: Duration = Duration::days(120);
-/// Allows for a verifier whose clock is behind.
-const BACKDATE: Duration = Duration::hours(1);
+use crate::authority::{Authority, leaf, read};
+use crate::supplies::Supplies;
+
 const SHARED_KEY_PURPOSE: &str = "quorate.dev v1 MAC key of a role";
 
 /// It lives as long as the volumes, and is as secret as the data.
@@ -30,12 +24,16 @@ pub struct Identity {
     /// Signs clients, and the certificates that members show them.
     client_authority: Authority,
     pub record: Record,
+    #[serde(default)]
+    pub backups: BackupLedger,
 }
 
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-struct Authority {
-    certificate: String,
-    key: String,
+/// What a client's certificate says.
+#[derive(Clone, Copy)]
+pub struct Grant<'a> {
+    /// Who the holder is while authentication is on.
+    pub user: &'a str,
+    pub key_prefix: Option<&'a str>,
 }
 
 impl Identity {
@@ -46,20 +44,65 @@ impl Identity {
             client_authority: Authority::generate(&format!("quorate {cluster_id} clients"))?,
             cluster_id,
             record: Record::default(),
+            backups: BackupLedger::default(),
         })
     }
 
-    /// For the client port. While authentication is on, the holder is `user`.
-    pub fn issue_client(&self, user: &str) -> Result<Credentials> {
-        let params = leaf(user, vec![], &[ClientAuth], LEAF_LIFE)?;
-        self.client_authority.credentials(&params, &KeyPair::generate()?)
+    /// Clients' certificates stay good, and members' do not.
+    pub(crate) fn refounded(&self, request: &Refounding) -> Result<Self> {
+        let Self { cluster_id, peer_authority, .. } = Self::generate()?;
+        Ok(Self {
+            cluster_id,
+            peer_authority,
+            record: self.record.refounded(request),
+            ..self.clone()
+        })
     }
 
-    /// For the admin port.
-    pub fn issue_administrator(&self) -> Result<Credentials> {
-        let name = names::administrator(&self.cluster_id);
-        let params = leaf("administrator", vec![name], &[ClientAuth], LEAF_LIFE)?;
-        self.peer_authority.credentials(&params, &KeyPair::generate()?)
+    pub(crate) fn renew_authorities(&mut self) -> Result<()> {
+        self.peer_authority.renew_if_due().and(self.client_authority.renew_if_due())
+    }
+
+    /// For the client port: those that were `found`, if they are still good, or else new ones. They
+    /// trust `other_ca` too, which is `None` while it is not known.
+    pub fn client(
+        &self,
+        found: Option<Credentials>,
+        grant: Grant,
+        other_ca: Option<&str>,
+    ) -> Result<Credentials> {
+        let authority = &self.client_authority;
+        let unit = grant.key_prefix.map(|prefix| format!("{}{prefix}", names::KEY_PREFIX_UNIT));
+        let unit_of = |credentials: &Credentials| {
+            read(&credentials.certificate, |it| {
+                Some(it.subject().iter_organizational_unit().next()?.as_str().ok()?.to_owned())
+            })
+        };
+        let kept = found.filter(|it| authority.stands_by(it) && unit_of(it) == Some(unit.clone()));
+        let mut credentials = match kept {
+            Some(kept) => kept,
+            None => {
+                let mut params = leaf(grant.user, vec![], &[ClientAuth])?;
+                if let Some(unit) = unit {
+                    params.distinguished_name.push(DnType::OrganizationalUnitName, unit);
+                }
+                authority.credentials(&params, &KeyPair::generate()?)?
+            }
+        };
+        if other_ca.is_some() || !credentials.ca.starts_with(&authority.certificate) {
+            credentials.ca = authority.certificate.clone() + other_ca.unwrap_or_default();
+        }
+        Ok(credentials)
+    }
+
+    /// The same for the admin port.
+    pub fn administrator(&self, found: Option<Credentials>) -> Result<Credentials> {
+        let authority = &self.peer_authority;
+        if let Some(kept) = found.filter(|found| authority.stands_by(found)) {
+            return Ok(Credentials { ca: authority.certificate.clone(), ..kept });
+        }
+        let names = vec![names::administrator(&self.cluster_id)];
+        authority.credentials(&leaf("administrator", names, &[ClientAuth])?, &KeyPair::generate()?)
     }
 
     /// A token is the certificate and key with which a process serves the admin port, as JSON. It
@@ -68,7 +111,9 @@ impl Identity {
     pub fn issue_token(&self, holder: &str, is_shared: bool) -> Result<String> {
         let key = KeyPair::generate()?;
         let names = vec![names::seat(&self.cluster_id, holder), token_name(&key.serialize_pem())];
-        let params = leaf(holder, names, &[ServerAuth], AUTHORITY_LIFE)?;
+        let mut params = leaf(holder, names, &[ServerAuth])?;
+        // It is the way back in once every other certificate has expired.
+        params.not_after = rcgen::date_time_ymd(9999, 12, 31);
         let secret = [holder, &self.peer_authority.key].concat();
         Ok(serde_json::to_string(&Token {
             credentials: self.peer_authority.credentials(&params, &key)?,
@@ -78,23 +123,31 @@ impl Identity {
     }
 
     /// Certifies the key of the incarnation that sent `report`.
-    pub(crate) fn certify(&self, report: &Report, exposure: &Exposure) -> Result<Certificates> {
+    pub(crate) fn certify(
+        &self,
+        report: &Report,
+        exposure: &Exposure,
+        supplies: &Supplies,
+    ) -> Result<Certificates> {
         let is_gateway =
             exposure.seats.get(&report.name).is_some_and(|(duty, _)| *duty == Duty::Gateway);
         let key = SubjectPublicKeyInfo::from_pem(&report.public_key)?;
         let name = names::member(&self.cluster_id, &report.name, report.incarnation);
         let any = names::any_incarnation(&self.cluster_id, &report.name);
-        let member = leaf(&report.name, vec![name, any], &[ServerAuth, ClientAuth], LEAF_LIFE)?;
-        let server = leaf(&report.name, exposure.server_names.clone(), &[ServerAuth], LEAF_LIFE)?;
+        let member = leaf(&report.name, vec![name, any], &[ServerAuth, ClientAuth])?;
+        let server_names = exposure.server_names.iter().cloned().chain([names::ANY_SERVER.into()]);
+        let server = leaf(&report.name, server_names.collect(), &[ServerAuth])?;
         Ok(Certificates {
             incarnation: report.incarnation,
             member: self.peer_authority.sign(&member, &key)?,
             server: self.client_authority.sign(&server, &key)?,
-            client_ca: self.client_authority.certificate.clone(),
+            supplied: supplies.server.clone(),
+            client_ca: self.client_authority.certificate.clone() + &supplies.client_ca,
             pass: is_gateway.then(|| Pass::issue(&self.signer(), &report.name, report.signing_key)),
             covers: Certified {
                 expires: member.not_after.unix_timestamp(),
                 exposure: exposure.clone(),
+                supplied: supplies.summary(),
             },
         })
     }
@@ -104,16 +157,10 @@ impl Identity {
         Signer::derived_from(self.peer_authority.key.as_bytes())
     }
 
-    /// Whether `credentials` came from this cluster, and not an earlier one of the same name.
-    pub fn has_issued(&self, credentials: &Credentials) -> bool {
-        [&self.peer_authority, &self.client_authority]
-            .iter()
-            .any(|ca| ca.certificate == credentials.ca)
-    }
-
-    /// Whether `token` came from this cluster.
+    /// Whether `token` came from this cluster, and not an earlier one of the same name.
     pub fn has_issued_token(&self, token: &str) -> bool {
-        serde_json::from_str(token).is_ok_and(|credentials| self.has_issued(&credentials))
+        serde_json::from_str(token)
+            .is_ok_and(|it: Credentials| self.peer_authority.has_issued(&it.certificate))
     }
 }
 
@@ -126,76 +173,20 @@ fn token_name(key: &str) -> String {
     format!("{}.token.quorate.internal", &blake3::hash(key.as_bytes()).to_hex()[..32])
 }
 
-/// True too for a certificate that cannot be read.
-pub fn is_due_for_renewal(credentials: &Credentials) -> bool {
-    let pem = x509_parser::pem::parse_x509_pem(credentials.certificate.as_bytes()).ok();
-    let expires = pem.and_then(|(_, pem)| Some(pem.parse_x509().ok()?.validity().not_after));
-    expires.is_none_or(|expires| expires_soon(expires.timestamp()))
-}
-
-pub(crate) fn expires_soon(expires: i64) -> bool {
-    expires < (OffsetDateTime::now_utc() + RENEW_BEFORE_EXPIRY).unix_timestamp()
-}
-
-fn params(common_name: &str, names: Vec<String>, life: Duration) -> Result<CertificateParams> {
-    let mut params = CertificateParams::new(names)?;
-    params.distinguished_name = DistinguishedName::new();
-    params.distinguished_name.push(DnType::CommonName, common_name);
-    let now = OffsetDateTime::now_utc();
-    (params.not_before, params.not_after) = (now - BACKDATE, now + life);
-    // The default serial number comes from the key, which a renewal keeps.
-    let mut serial = [0; 16];
-    getrandom::fill(&mut serial).map_err(anyhow::Error::msg)?;
-    params.serial_number = Some(serial.to_vec().into());
-    Ok(params)
-}
-
-fn leaf(
-    common_name: &str,
-    names: Vec<String>,
-    purposes: &[ExtendedKeyUsagePurpose],
-    life: Duration,
-) -> Result<CertificateParams> {
-    let mut params = params(common_name, names, life)?;
-    params.is_ca = IsCa::ExplicitNoCa;
-    params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
-    params.extended_key_usages = purposes.to_vec();
-    params.use_authority_key_identifier_extension = true;
-    Ok(params)
-}
-
-impl Authority {
-    fn generate(common_name: &str) -> Result<Self> {
-        let key = KeyPair::generate()?;
-        let mut params = params(common_name, vec![], AUTHORITY_LIFE)?;
-        params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
-        params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
-        Ok(Self { certificate: params.self_signed(&key)?.pem(), key: key.serialize_pem() })
-    }
-
-    fn sign(&self, params: &CertificateParams, key: &impl PublicKeyData) -> Result<String> {
-        let issuer = Issuer::from_ca_cert_pem(&self.certificate, KeyPair::from_pem(&self.key)?)?;
-        Ok(params.signed_by(key, &issuer)?.pem())
-    }
-
-    fn credentials(&self, params: &CertificateParams, key: &KeyPair) -> Result<Credentials> {
-        let certificate = self.sign(params, key)?;
-        Ok(Credentials { ca: self.certificate.clone(), certificate, key: key.serialize_pem() })
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn only_a_certificate_near_its_end_is_renewed() {
+    fn a_client_gets_a_new_certificate_only_when_its_grant_changes() {
         let identity = Identity::generate().unwrap();
-        assert!(!is_due_for_renewal(&identity.issue_client("a").unwrap()));
-
-        let short = leaf("client", vec![], &[ClientAuth], Duration::days(30)).unwrap();
-        let key = KeyPair::generate().unwrap();
-        assert!(is_due_for_renewal(&identity.client_authority.credentials(&short, &key).unwrap()));
+        let issue =
+            |found, key_prefix, ca| identity.client(found, Grant { user: "a", key_prefix }, ca);
+        let first = issue(None, None, Some(&*identity.peer_authority.certificate)).unwrap();
+        assert!(issue(Some(first.clone()), None, None).unwrap() == first);
+        let trusting_less = issue(Some(first.clone()), None, Some("")).unwrap();
+        assert!(trusting_less.key == first.key && trusting_less.ca != first.ca);
+        assert!(issue(Some(first.clone()), Some("/a/"), None).unwrap().key != first.key);
     }
 
     #[test]

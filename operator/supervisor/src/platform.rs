@@ -1,10 +1,15 @@
 //! What the supervisor needs from wherever the members run.
 
+use std::collections::BTreeMap;
+
 use quorate_admin::Duty;
 use quorate_manager::{Process, Site};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::Identity;
+
+/// Of a Secret.
+pub type Entries = BTreeMap<String, String>;
 
 pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send + 'static> Stream for T {}
@@ -43,6 +48,16 @@ pub trait Platform: Sync {
 
     /// Stores the identity durably. Fails if it has been stored by anyone else since it was read.
     fn save(&self, identity: &Identity) -> impl Future<Output = anyhow::Result<()>> + Send;
+
+    /// One that the spec names.
+    fn secret(&self, name: &str) -> impl Future<Output = anyhow::Result<Entries>> + Send;
+
+    /// Keeps it, with the end of the member's log, in place of the last about that seat.
+    fn keep_evidence(
+        &self,
+        instance: &Instance<Self::Handle>,
+        evidence: &str,
+    ) -> impl Future<Output = anyhow::Result<()>> + Send;
 
     /// Sends SIGTERM, and SIGKILL a few seconds later. The disk stays.
     fn restart(

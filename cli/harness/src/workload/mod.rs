@@ -54,6 +54,7 @@ pub enum WorkloadError {
 struct Tally {
     successes: u64,
     last_failure: Option<String>,
+    last_failed_request: Option<String>,
 }
 
 /// Runs until it is finished, abandoned or dropped.
@@ -101,9 +102,9 @@ impl<E: Endpoint> Workload<E> {
         self.shared.tallies.borrow().iter().map(|tally| tally.successes).sum()
     }
 
-    /// The last failure on any member, if there has been one.
-    pub fn failure(&self) -> Option<String> {
-        self.shared.tallies.borrow().iter().find_map(|tally| tally.last_failure.clone())
+    /// The last failure on any member that a client with ordinary reconnects would have seen.
+    pub fn failed_request(&self) -> Option<String> {
+        self.shared.tallies.borrow().iter().find_map(|tally| tally.last_failed_request.clone())
     }
 
     /// Waits until each of the chosen members has answered many more requests.

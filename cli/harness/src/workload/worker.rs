@@ -69,19 +69,27 @@ impl<E: Endpoint> Worker<E> {
     }
 
     pub async fn run(mut self) -> (History, Ledger) {
-        while let Err(failure) = self.use_one_connection().await {
-            self.shared.tallies.send_modify(|all| all[self.member].last_failure = Some(failure));
+        while let Err(Failure { why, is_untried }) = self.use_one_connection().await {
+            self.shared.tallies.send_modify(|all| {
+                let tally = &mut all[self.member];
+                tally.last_failed_request =
+                    (!is_untried).then(|| why.clone()).or(tally.last_failed_request.take());
+                tally.last_failure = Some(why);
+            });
             sleep(RECONNECT_PAUSE).await;
         }
         (self.history, self.ledger)
     }
 
-    async fn use_one_connection(&mut self) -> Result<(), String> {
+    async fn use_one_connection(&mut self) -> Result<(), Failure> {
         let mut connection = None;
         while !self.shared.stopping.load(Ordering::Relaxed) {
             let client = match &mut connection {
                 Some(client) => client,
-                None => connection.insert(in_time(self.endpoint.connect()).await?),
+                None => {
+                    let connected = in_time(self.endpoint.connect()).await;
+                    connection.insert(connected.map_err(|it| Failure { is_untried: true, ..it })?)
+                }
             };
             let value = self.shared.next_value.fetch_add(1, Ordering::Relaxed);
             if self.shared.mix == Mix::WritesOnly || self.rng.u8(..100) < LEDGER_PERCENT {
@@ -95,7 +103,7 @@ impl<E: Endpoint> Worker<E> {
         Ok(())
     }
 
-    async fn use_hot_key(&mut self, client: &mut Client, value: Value) -> Result<(), String> {
+    async fn use_hot_key(&mut self, client: &mut Client, value: Value) -> Result<(), Failure> {
         let hot = self.rng.usize(..HOT_KEYS);
         let key = format!("{}hot/{}/{hot}", self.shared.prefix, value / REQUESTS_PER_GENERATION);
         let call = match self.rng.u8(..10) {
@@ -119,11 +127,15 @@ impl<E: Endpoint> Worker<E> {
     }
 }
 
-async fn in_time<T>(request: impl Future<Output = Result<T, ClientError>>) -> Result<T, String> {
-    let answer = timeout(REQUEST_TIMEOUT, request).await;
-    answer
-        .map_err(|_| format!("no answer in {REQUEST_TIMEOUT:?}"))?
-        .map_err(|error| error.to_string())
+struct Failure {
+    why: String,
+    is_untried: bool,
+}
+
+async fn in_time<T>(request: impl Future<Output = Result<T, ClientError>>) -> Result<T, Failure> {
+    let late = |_| Failure { why: format!("no answer in {REQUEST_TIMEOUT:?}"), is_untried: false };
+    let answer = timeout(REQUEST_TIMEOUT, request).await.map_err(late)?;
+    answer.map_err(|error| Failure { why: error.to_string(), is_untried: error.is_untried() })
 }
 
 async fn perform(client: &mut Client, key: Bytes, call: Call) -> Result<Reply, ClientError> {

@@ -41,7 +41,9 @@ impl Server {
             while let Ok((stream, _)) = listener.accept().await {
                 stream.set_nodelay(true).unwrap();
                 let (api, shutdown) = (api.clone(), shutdown.clone());
-                tokio::spawn(async move { api.serve_connection(stream, None, shutdown).await });
+                tokio::spawn(async move {
+                    api.serve_connection(stream, Default::default(), shutdown).await
+                });
             }
         });
         server

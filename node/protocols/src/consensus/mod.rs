@@ -198,6 +198,10 @@ impl<E: Election> Ordering for Consensus<E> {
         }
     }
 
+    fn unsettled(&self) -> Vec<Value> {
+        self.log.entries_from(self.chosen + 1).map(|entry| entry.value.clone()).collect()
+    }
+
     fn restate(&self, out: &mut Out<E>) {
         self.restate_records(out);
     }

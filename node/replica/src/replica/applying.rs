@@ -68,6 +68,21 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
         Ok(())
     }
 
+    /// The state that it would have if all that it has accepted were committed. When the quorum is
+    /// lost, those may be the only copies of acknowledged writes.
+    pub fn salvage(&self) -> Result<S, Damage> {
+        let (mut machine, mut sessions) = (self.machine.clone(), self.sessions.clone());
+        for value in self.driver.protocol.unsettled() {
+            if let Value::Data(data) = value
+                && let Ok(Entry::<&[u8]>::Batch(stamp, commands)) = postcard::from_bytes(&data)
+                && sessions.is_first_time(stamp, &self.membership)
+            {
+                commands.into_iter().try_for_each(|command| machine.apply(command).map(drop))?;
+            }
+        }
+        Ok(machine)
+    }
+
     fn is_first_time(&mut self, stamp: Stamp) -> bool {
         self.part() == Part::Relayed || self.sessions.is_first_time(stamp, &self.membership)
     }
@@ -98,6 +113,6 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
     }
 
     pub(super) fn digest(&self) -> Digest {
-        digest_of(self.applied, &self.membership, &self.sessions, &self.machine)
+        digest_of(self.applied, &self.membership, &self.sessions, self.machine.digest())
     }
 }

@@ -76,7 +76,8 @@ pub struct Replica<P: Ordering, S: StateMachine, W> {
 impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
     /// `image` must already be the log's snapshot, with nothing logged after it.
     pub fn start(identity: &Identity, boot: u64, image: Image<S>, limits: Limits) -> Self {
-        let digests = Digests::starting_at(image.checkpoint.slot, image.digest());
+        let digest = image.digest();
+        let digests = Digests::starting_at(image.checkpoint.slot, digest);
         let membership = image.checkpoint.membership.clone();
         let applied = image.checkpoint.slot;
         let me = identity.incarnation;
@@ -109,7 +110,7 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
             logged_since_snapshot: 0,
             is_snapshotting: false,
         };
-        replica.tell_protocol(replica.digest());
+        replica.tell_protocol(digest);
         replica
     }
 
@@ -261,7 +262,8 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
     pub fn install(&mut self, image: Image<S>) -> Result<(), Damage> {
         self.flush()?;
         if image.checkpoint.slot > self.applied {
-            self.digests = Digests::starting_at(image.checkpoint.slot, image.digest());
+            let digest = image.digest();
+            self.digests = Digests::starting_at(image.checkpoint.slot, digest);
             if let Some(checkpoints) = &mut self.checkpoints {
                 *checkpoints = Checkpoints::starting_at(image.clone());
             }
@@ -270,7 +272,7 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
             self.membership = image.checkpoint.membership.clone();
             (self.sessions, self.machine) = (image.sessions, image.machine);
             self.driver.run(|protocol, out| protocol.install(image.checkpoint, out));
-            self.tell_protocol(self.digest());
+            self.tell_protocol(digest);
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use quorate_admin::Directive;
-use quorate_protocols::{Incarnation, Membership, Sessions, Slot, Stamp, Trust, Value};
+use quorate_protocols::{Incarnation, Membership, Sessions, Slot, Stamp, Value};
 use quorate_services::{Damage, Digest, ScrubDepth, Settings, StateMachine, Usage};
 use serde::{Deserialize, Serialize};
 
@@ -149,9 +149,7 @@ impl History {
     fn obey(&mut self, directive: Directive) {
         let digest = directive.digest();
         match (directive, &self.marks.replicas) {
-            (Directive::Found(founders), None) => {
-                self.marks.replicas = Some(Membership::founding(founders).trusting(Trust::AnyTwo));
-            }
+            (Directive::Found(founders), None) => self.marks.replicas = Some(founders),
             (Directive::ChangeMembership { version, change }, Some(current))
                 if current.version == version =>
             {
@@ -189,6 +187,8 @@ impl History {
 }
 
 impl StateMachine for History {
+    const NAME: &str = "history";
+
     type Query = Infallible;
     type Reply = ();
     type Feed = ();
@@ -227,7 +227,12 @@ impl StateMachine for History {
     }
 
     fn usage(&self) -> Usage {
-        Usage { bytes: self.bytes, keys: self.links.len() as u64, revision: self.head() }
+        Usage {
+            bytes: self.bytes,
+            live_bytes: self.bytes,
+            keys: self.links.len() as u64,
+            revision: self.head(),
+        }
     }
 
     fn digest(&self) -> Digest {

@@ -76,9 +76,10 @@ impl<'a, R: Read> FrameReader<'a, R> {
         let (version, rest): (u32, _) = postcard::take_from_bytes(&body).map_err(unreadable)?;
         if version != FORMAT_VERSION {
             let name = self.name;
-            return Err(StorageError::Foreign(format!(
+            let detail = format!(
                 "{name} has format version {version}, and this build reads {FORMAT_VERSION}"
-            )));
+            );
+            return Err(StorageError::Foreign { detail, cluster: None });
         }
         postcard::from_bytes(rest).map_err(unreadable)
     }

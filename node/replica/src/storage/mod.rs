@@ -5,6 +5,7 @@ pub(crate) mod frames;
 mod log;
 mod manifest;
 mod owner;
+pub mod seed;
 mod segment;
 mod snapshot;
 mod verify;
@@ -25,8 +26,8 @@ pub enum StorageError {
     #[error("{0}")]
     Damaged(String),
     /// The disk is sound but not ours to touch.
-    #[error("{0}")]
-    Foreign(String),
+    #[error("{detail}")]
+    Foreign { detail: String, cluster: Option<String> },
     /// The state in memory failed its checksums on the way to or from the disk.
     #[error(transparent)]
     Memory(Damage),
@@ -41,7 +42,7 @@ impl StorageError {
     pub fn into_phase(self) -> io::Result<Phase> {
         const EIO: i32 = 5;
         let (medium, detail) = match self {
-            Self::Foreign(detail) => return Ok(Phase::Foreign { detail }),
+            Self::Foreign { detail, cluster } => return Ok(Phase::Foreign { detail, cluster }),
             Self::Damaged(detail) => (Medium::Disk, detail),
             Self::Memory(damage) => (Medium::Memory, damage.0),
             Self::Io(error) if error.raw_os_error() == Some(EIO) => {

@@ -30,7 +30,8 @@ impl Owner {
                 Ok(owner)
             }
             Some(Self { name, cluster, .. }) => {
-                Err(StorageError::Foreign(format!("it belongs to {name} of cluster {cluster}")))
+                let detail = format!("it belongs to {name} of cluster {cluster}");
+                Err(StorageError::Foreign { detail, cluster: Some(cluster) })
             }
             None if disk.list()?.iter().any(|name| holds_data(name)) => {
                 Err(StorageError::Damaged(format!("{FILE} is missing")))

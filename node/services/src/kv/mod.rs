@@ -13,6 +13,7 @@ mod error;
 mod expiry;
 mod feed;
 mod history;
+mod import;
 mod index;
 mod lease;
 mod maintenance;

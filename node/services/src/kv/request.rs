@@ -8,7 +8,7 @@ use prost::Message;
 use super::pb::request_op::Request;
 use super::{Error, TokenHash, lease, pb, validate};
 
-/// Who asks. It matters only while authentication is on.
+/// Who asks. Unless it is confined, that matters only while authentication is on.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Caller {
     #[default]
@@ -19,12 +19,15 @@ pub enum Caller {
     /// A member saw a token of this user, which was valid at this revision of the users and roles.
     /// It outlasts the token, but not the password.
     LoggedIn(Arc<str>, u64),
+    /// Its certificate opens the keys with this prefix, and nothing else.
+    Confined(Arc<str>),
 }
 
 // An encoded command may open with its caller, under these tags.
 const NAMED: u8 = 0xf0;
 const TOKEN: u8 = 0xf1;
 const LOGGED_IN: u8 = 0xf2;
+const CONFINED: u8 = 0xf3;
 
 /// Logs hold the tags, so a number is never reused.
 macro_rules! commands {
@@ -113,6 +116,12 @@ pub struct Question {
     pub query: Query,
 }
 
+impl Caller {
+    pub fn is_confined(&self) -> bool {
+        matches!(self, Self::Confined(_))
+    }
+}
+
 impl From<Query> for Question {
     fn from(query: Query) -> Self {
         Self { caller: Caller::Anonymous, query }
@@ -124,6 +133,7 @@ fn encode(caller: &Caller, tag: u8, request: &impl Message) -> Bytes {
     match caller {
         Caller::Anonymous => {}
         Caller::Named(name) => put_name(&mut bytes, NAMED, name),
+        Caller::Confined(prefix) => put_name(&mut bytes, CONFINED, prefix),
         Caller::LoggedIn(name, revision) => {
             put_name(&mut bytes, LOGGED_IN, name);
             bytes.put_u64_le(*revision);
@@ -157,6 +167,7 @@ impl Command {
     pub fn decode(mut bytes: &[u8]) -> Option<(Caller, Self)> {
         let caller = match bytes.try_get_u8().ok()? {
             NAMED => Caller::Named(take_name(&mut bytes)?),
+            CONFINED => Caller::Confined(take_name(&mut bytes)?),
             LOGGED_IN => Caller::LoggedIn(take_name(&mut bytes)?, bytes.try_get_u64_le().ok()?),
             TOKEN => Caller::Token(bytes.split_off(..size_of::<TokenHash>())?.try_into().ok()?),
             tag => return Some((Caller::Anonymous, Self::decode_request(tag, bytes)?)),

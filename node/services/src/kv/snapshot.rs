@@ -66,11 +66,7 @@ pub(super) fn read(
 
     table::read_chunks(chunks, |section, item| {
         restore(&mut store, section, item)?;
-        if store.usage().bytes > bytes_max {
-            Err(damage("is larger than its state"))
-        } else {
-            Ok(())
-        }
+        if store.usage().bytes > bytes_max { Err(Damage::too_large()) } else { Ok(()) }
     })?;
     if first_chunk(&store) != first {
         return Err(damage("does not match its own digest"));

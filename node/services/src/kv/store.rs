@@ -18,6 +18,8 @@ use crate::{Damage, Digest, ScrubDepth, Settings, StateMachine, Usage};
 // Until the first settings arrive.
 const INITIAL_QUOTA_BYTES: u64 = 64 << 20;
 const INITIAL_TOKEN_SECONDS: u64 = 300;
+/// Leaves room for all the writes that there will ever be.
+const REVISION_MAX: u64 = 1 << 62;
 /// A query that may visit more keys than this runs off the work loop.
 const MAX_INLINE_KEYS: usize = 256;
 
@@ -88,6 +90,8 @@ impl Store {
 }
 
 impl StateMachine for Store {
+    const NAME: &str = "kv";
+
     type Query = Question;
     type Reply = Reply;
     type Feed = Feed;
@@ -145,8 +149,13 @@ impl StateMachine for Store {
 
     fn usage(&self) -> Usage {
         let history = &self.history;
-        let (bytes, revision) = (history.bytes() + self.table_bytes(), history.revision() as u64);
-        Usage { bytes, keys: history.live_keys(), revision }
+        let table_bytes = self.table_bytes();
+        Usage {
+            bytes: history.bytes() + table_bytes,
+            live_bytes: history.live_bytes() + table_bytes,
+            keys: history.live_keys(),
+            revision: history.revision() as u64,
+        }
     }
 
     fn digest(&self) -> Digest {
@@ -167,6 +176,18 @@ impl StateMachine for Store {
         bytes_max: u64,
     ) -> Result<Self, Damage> {
         snapshot::read(chunks, bytes_max)
+    }
+
+    /// Leases get their whole time again. Logins and alarms were about the old members.
+    fn resume_at(&mut self, revision: u64) {
+        self.history.skip_to(revision.min(REVISION_MAX) as i64);
+        let leases = self.leases.iter().map(|(id, _)| *id).collect();
+        self.renew(&pb::Renewals { leases });
+        (self.auth.tokens, self.alarms) = Default::default();
+    }
+
+    fn differences(&self, other: &Self) -> Vec<String> {
+        self.history.differences(&other.history)
     }
 
     fn scrub(&self, depth: ScrubDepth, pace: &mut dyn FnMut()) -> Result<(), Damage> {

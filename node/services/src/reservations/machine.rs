@@ -154,6 +154,8 @@ impl Reservations {
 }
 
 impl StateMachine for Reservations {
+    const NAME: &str = "reservations";
+
     /// Listings are ordered and voted on like everything else.
     type Query = Infallible;
     /// An [`Answer`].
@@ -203,7 +205,12 @@ impl StateMachine for Reservations {
 
     fn usage(&self) -> Usage {
         let bytes = self.tables().iter().map(|table| table.bytes()).sum();
-        Usage { bytes, keys: self.books.vehicles.len() as u64, revision: self.sequence }
+        Usage {
+            bytes,
+            live_bytes: bytes,
+            keys: self.books.vehicles.len() as u64,
+            revision: self.sequence,
+        }
     }
 
     fn digest(&self) -> Digest {
@@ -234,6 +241,10 @@ impl StateMachine for Reservations {
             table::restore(restored.tables_mut(), section, row)
         })?;
         Ok(restored)
+    }
+
+    fn resume_at(&mut self, revision: u64) {
+        self.sequence = self.sequence.max(revision);
     }
 
     /// Rows have no checksums of their own, so both depths recompute the digest.

@@ -1,6 +1,7 @@
 //! The key-value store, through the state-machine contract.
 
 mod auth;
+mod backups;
 mod damage;
 mod expiry;
 mod leases;

@@ -13,7 +13,9 @@ use quorate_e2e::mesh::Events;
 use quorate_e2e::tools::{built, scratch_folder};
 use quorate_e2e::wait::until;
 use quorate_manager::{Goal, Process};
-use quorate_supervisor::{Desired, Identity, Instance, Launch, Platform, Stream, supervise};
+use quorate_supervisor::{
+    Desired, Entries, Identity, Instance, Launch, Platform, Stream, supervise,
+};
 use tokio::net::TcpStream;
 use tokio::process::Child;
 
@@ -68,11 +70,18 @@ impl Detectors {
             });
         }
         let exposure = Exposure { server_names: vec!["localhost".into()], ..Exposure::default() };
-        let desired =
-            Desired { paused: true, goal: Goal::Watch { timing, autodiscovery: false }, exposure };
+        let desired = Desired {
+            wishes: Default::default(),
+            paused: true,
+            goal: Goal::Watch { timing, autodiscovery: false },
+            exposure,
+        };
         until("the mesh to form", async || {
             let ready =
-                supervise(&Loopback, &mut identity, &desired, &instances).await?.health.ready;
+                supervise(&Loopback, &mut identity, &mut Default::default(), &desired, &instances)
+                    .await?
+                    .health
+                    .ready;
             ensure!(ready.holds == Some(true), "{}", ready.message);
             Ok(())
         })
@@ -108,6 +117,14 @@ impl Platform for Loopback {
 
     async fn save(&self, _: &Identity) -> Result<()> {
         bail!("the manager is paused")
+    }
+
+    async fn secret(&self, name: &str) -> Result<Entries> {
+        bail!("there is no Secret {name}")
+    }
+
+    async fn keep_evidence(&self, _: &Instance<Self::Handle>, _: &str) -> Result<()> {
+        bail!("a mesh rebuilds nobody")
     }
 
     async fn restart(&self, _: &Instance<SocketAddr>) -> Result<()> {

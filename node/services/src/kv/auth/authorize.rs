@@ -12,7 +12,7 @@ impl Store {
         caller: &Caller,
         command: &Command,
     ) -> Result<(), Failure> {
-        if !self.auth.switch.enabled {
+        if !self.auth.switch.enabled && !caller.is_confined() {
             return Ok(());
         }
         let rights = || self.auth.rights(caller);
@@ -47,7 +47,7 @@ impl Store {
         caller: &Caller,
         query: &Query,
     ) -> Result<(), Failure> {
-        if !self.auth.switch.enabled {
+        if !self.auth.switch.enabled && !caller.is_confined() {
             return Ok(());
         }
         let rights = || self.auth.rights(caller);

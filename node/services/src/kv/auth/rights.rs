@@ -2,7 +2,7 @@
 
 use super::{Auth, Grant, ROOT, User};
 use crate::kv::pb::PermissionType;
-use crate::kv::span::{End, Span};
+use crate::kv::span::{End, Span, prefix_end};
 use crate::kv::{Caller, Error};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -14,6 +14,7 @@ pub(in crate::kv) enum Access {
 pub(in crate::kv) enum Rights<'a> {
     /// Authentication is off.
     Anything,
+    Prefix(&'a str),
     Of {
         name: &'a str,
         user: &'a User,
@@ -24,6 +25,7 @@ pub(in crate::kv) enum Rights<'a> {
 impl Auth {
     pub fn rights<'a>(&'a self, caller: &'a Caller) -> Result<Rights<'a>, Error> {
         let name: &str = match caller {
+            Caller::Confined(prefix) => return Ok(Rights::Prefix(prefix)),
             _ if !self.switch.enabled => return Ok(Rights::Anything),
             Caller::Anonymous => return Err(Error::UserEmpty),
             Caller::Named(name) => name,
@@ -41,7 +43,7 @@ impl Auth {
 impl<'a> Rights<'a> {
     pub fn user(&self) -> Option<&'a str> {
         match self {
-            Self::Anything => None,
+            Self::Anything | Self::Prefix(_) => None,
             Self::Of { name, .. } => Some(name),
         }
     }
@@ -49,6 +51,7 @@ impl<'a> Rights<'a> {
     pub fn has_role(&self, role: &str) -> bool {
         match self {
             Self::Anything => true,
+            Self::Prefix(_) => false,
             Self::Of { user, .. } => user.roles.contains(role),
         }
     }
@@ -59,13 +62,18 @@ impl<'a> Rights<'a> {
 
     /// The grants of all the user's roles may cover the range between them.
     pub fn check(&self, access: Access, key: &[u8], range_end: &[u8]) -> Result<(), Error> {
-        let Self::Of { user, auth, .. } = self else { return Ok(()) };
-        if self.is_root() {
-            return Ok(());
-        }
+        let wanted = Span::new(key, range_end);
+        let (user, auth) = match self {
+            Self::Prefix(prefix) => {
+                let end = prefix_end(prefix.as_bytes());
+                return allow(covers(vec![Span::new(prefix.as_bytes(), &end)], wanted));
+            }
+            Self::Of { user, auth, .. } if !self.is_root() => (user, auth),
+            Self::Of { .. } | Self::Anything => return Ok(()),
+        };
         let grants = user.roles.iter().filter_map(|role| auth.roles.get(role)).flatten();
         let granted = grants.filter(|grant| grant.allows(access)).map(Grant::span);
-        allow(covers(granted.collect(), Span::new(key, range_end)))
+        allow(covers(granted.collect(), wanted))
     }
 }
 

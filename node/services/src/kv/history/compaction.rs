@@ -22,6 +22,12 @@ impl History {
         Ok(())
     }
 
+    /// Compacts all before it, the next revision included, so that every watch must start again.
+    pub fn skip_to(&mut self, revision: i64) {
+        self.revision = revision.max(self.revision + 2);
+        self.compacted = self.revision;
+    }
+
     pub fn needs_sweep(&self, quota: u64) -> bool {
         // The changes of the revision at the mark stay, since a watch may start there.
         let keep_from = if self.bytes() > quota { self.revision } else { self.compacted };

@@ -2,6 +2,7 @@
 
 mod attachments;
 mod compaction;
+mod differences;
 mod integrity;
 mod log;
 
