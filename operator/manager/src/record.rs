@@ -17,6 +17,7 @@ const RESTART_WAIT_SECONDS_MAX: i64 = 300;
 const REBUILD_WAITS_SECONDS: [i64; 5] = [0, 0, 30, 60, 120];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Record {
     /// Of every role that has been founded. Nobody is ever taken off it.
     pub founders: Vec<Member>,
@@ -25,6 +26,8 @@ pub struct Record {
     pub recovery: Option<Recovery>,
     /// Of the seats with a disk. A founder's is `Held` until it says otherwise.
     tenures: BTreeMap<String, Tenure>,
+    /// By seat, the start of the last process that was to be restarted for a changed spec.
+    updates: BTreeMap<String, i64>,
     restarts: BTreeMap<String, Streak>,
     rebuilds: BTreeMap<String, Streak>,
 }
@@ -155,6 +158,16 @@ impl Record {
         }
         *streak = Streak { count: streak.count + 1, last: now, ..*streak };
         true
+    }
+
+    pub(crate) fn note_update(&mut self, seat: &Seat) {
+        if let Process::Running { since } = seat.process {
+            self.updates.insert(seat.name.clone(), since);
+        }
+    }
+
+    pub(crate) fn is_being_updated(&self, seat: &Seat) -> bool {
+        matches!(seat.process, Process::Running { since } if Some(&since) <= self.updates.get(&seat.name))
     }
 
     pub(crate) fn note_healthy(&mut self, name: &str, now: i64) {

@@ -44,7 +44,9 @@ pub(crate) fn grow(cluster: &Cluster, record: &mut Record) {
 /// The steps are: drain, retire, and let the platform have the seat.
 pub(crate) fn shrink(cluster: &Cluster, record: &mut Record) -> Option<Action> {
     let mut held: Vec<&Case> = cluster.cases.iter().filter(|it| record.holds(it.name())).collect();
-    let last = held.pop().filter(|last| is_leaving(last, record))?;
+    // A late order can admit a member beyond one that is leaving, and that one must then go first.
+    let has_leaver = held.iter().any(|case| is_leaving(case, record));
+    let last = held.pop().filter(|_| has_leaver)?;
     let (name, authority, membership) =
         (last.name(), cluster.authority()?, cluster.membership.as_ref()?);
     let size = membership.size.min(held.len());
@@ -59,7 +61,7 @@ pub(crate) fn shrink(cluster: &Cluster, record: &mut Record) -> Option<Action> {
     // Losing a member that works is a disruption, and those that stay must be able to bear it.
     let is_affordable = held.iter().filter(|case| is_sound(case)).count() >= quorum
         && (last.finding != Finding::Healthy
-            || held.iter().all(|it| is_sound(it) || it.seat.is_surplus));
+            || held.iter().all(|it| is_sound(it) || is_leaving(it, record)));
     if !is_affordable {
         return None;
     }

@@ -86,7 +86,7 @@ pub(crate) fn next(cluster: &Cluster, record: &mut Record) -> Next {
     match (revoke(cluster, record), routine) {
         (Next::Act(action), _) | (_, Some(action)) => Next::Act(action),
         (otherwise, None) => {
-            shrink(cluster, record).or_else(|| update(cluster)).map_or(otherwise, Next::Act)
+            shrink(cluster, record).or_else(|| update(cluster, record)).map_or(otherwise, Next::Act)
         }
     }
 }
@@ -295,14 +295,17 @@ fn revoke(cluster: &Cluster, record: &mut Record) -> Next {
 }
 
 /// Restarts one outdated member, the leader last, and only while every member is healthy.
-fn update(cluster: &Cluster) -> Option<Action> {
+fn update(cluster: &Cluster, record: &mut Record) -> Option<Action> {
     let (leader, _) = sound_quorum(cluster)?;
     let all_up = |case: &Case| matches!(case.seat.process, Process::Running { .. });
     if cluster.sound_voters().filter(|case| all_up(case)).count() < cluster.cases.len() {
         return None;
     }
     let outdated = cluster.cases.iter().filter(|case| case.seat.outdated);
-    let case = outdated.min_by_key(|case| case.name() == leader)?;
+    let next = outdated.min_by_key(|case| case.name() == leader)?;
+    // The last restart may not have been seen yet, or even have happened.
+    let case = cluster.cases.iter().find(|case| record.is_being_updated(case.seat)).unwrap_or(next);
+    record.note_update(case.seat);
     let message = format!("restarting {} to apply the changed spec", case.name());
     Some(act(case.name(), Step::Restart, UPDATE, message))
 }

@@ -287,12 +287,17 @@ fn an_update_takes_the_leader_last_and_waits_for_every_member() {
     let mut scene = Scene::healthy(3);
     scene.0.seats.iter_mut().for_each(|seat| seat.outdated = true);
     assert_eq!(scene.step(), "MemberUpdated m1");
-    scene.0.seats[1].outdated = false;
+    scene.states().for_each(|state| state.leader = Some(Incarnation(1)));
+    assert_eq!(scene.step(), "MemberUpdated m1", "it may be about to go");
+    scene.states().for_each(|state| state.leader = Some(Incarnation(0)));
+    let renewed =
+        |seat: &mut Seat| (seat.outdated, seat.process) = (false, Process::Running { since: 1 });
+    renewed(&mut scene.0.seats[1]);
     let restarting = scene.0.seats[1].report.take();
     assert_eq!(scene.step(), "nothing");
     scene.0.seats[1].report = restarting;
     assert_eq!(scene.step(), "MemberUpdated m2");
-    scene.0.seats[2].outdated = false;
+    renewed(&mut scene.0.seats[2]);
     assert_eq!(scene.step(), "MemberUpdated m0");
 }
 
