@@ -63,9 +63,9 @@ image: build ## Build the image localhost/quorate:dev
 # The comparisons come first, since even an idle cluster takes CPU.
 bench: tools build ## Measure against etcd and Serf, and time start-up and repairs on kind
 	$(BENCH) --rounds $(ROUNDS) throughput features failover stability memory \
-	  bft reservations ring mesh
+	  bft reservations ring mesh planned backups
 	$(MAKE) deploy
-	$(BENCH) --rounds $(ROUNDS) kind dead-node
+	$(BENCH) --rounds $(ROUNDS) kind dead-node operator
 
 soak: deploy ## Run long fault tests on kind and in the simulator
 	cargo test $(CARGO_FLAGS) --test soak

@@ -5,16 +5,16 @@ data:
   resource.customizations.health.quorate.dev_PaxosStore: &health |
     -- What every start or rolling change goes through. To call one Degraded would fail its sync.
     local passing = {
-      AwaitingDeletion = true, Founding = true, MembersUnhealthy = true, NoFrontEnd = true,
-      NoGateway = true, NoLeader = true, NotCompared = true, PodsNotReady = true, Scaling = true,
-      Starting = true, TooFewReplicas = true, Updating = true,
+      AwaitingBackup = true, AwaitingDeletion = true, Founding = true, MembersUnhealthy = true,
+      NoFrontEnd = true, NoGateway = true, NoLeader = true, NotCompared = true, PodsNotReady = true,
+      Scaling = true, Starting = true, TooFewReplicas = true, Updating = true, VolumesGrowing = true,
     }
     for _, condition in ipairs(obj.status and obj.status.conditions or {}) do
       if condition.type == "Ready" and condition.observedGeneration == obj.metadata.generation then
         local status = "Degraded"
         if condition.status == "True" then
           status = "Healthy"
-        elseif condition.reason == "Paused" then
+        elseif condition.reason == "Paused" or condition.reason == "Hibernated" then
           status = "Suspended"
         elseif passing[condition.reason] then
           status = "Progressing"

@@ -13,10 +13,12 @@ spec: {}
 #   tokenRetention: 5m         # how long an unused login lasts
 #   advertisedURLs: []         # for clients outside the cluster
 #   extraCertificateNames: []
-#   clientCertificates: []     # users that get a certificate of their own
+#   clientCertificates: []     # such as {name: app, prefix: /app/}
 #   clientSecurity: MutualTLS  # or TLS, or Plaintext
 #   faultInjection: false      # true allows `quorate fault`
 #   paused: false              # true: report, but repair nothing
+#   hibernated: false          # true: no pods, but the volumes stay
+#   deadNodeGrace: 5m          # or Never
 #   storage:
 #     size: 8Gi
 #     whenDeleted: Retain      # or Delete

@@ -36,7 +36,7 @@ spec:
 #   crossOfficeLimit: 1
 #   pricing: Flat              # or PerDay
 #   fleet: []
-#   clientCertificates: []     # manager, customer, or a user id such as mtlu1111
+#   clientCertificates: []     # each has a name: manager, customer, or an id such as mtlu1111
 #   clientSecurity: MutualTLS  # or TLS, or Plaintext
 #   faultInjection: false      # true allows `quorate fault`
 #   paused: false              # true: report, but repair nothing

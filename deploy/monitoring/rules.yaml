@@ -53,6 +53,16 @@ spec:
         for: 1h
         labels:
           severity: info
+      - alert: QuorateNotBackedUp
+        annotations:
+          runbook_url: docs/runbook.md#quoratenotbackedup
+          summary: The backups of {{ $labels.namespace }}/{{ $labels.name }} are failing
+            or missing.
+        expr: max by (namespace, kind, name) (quorate_operator_condition{condition="BackedUp"})
+          == 0
+        for: 30m
+        labels:
+          severity: warning
       - alert: QuorateMemberRebuilt
         annotations:
           runbook_url: docs/runbook.md#quoratememberrebuilt
@@ -137,7 +147,7 @@ spec:
           runbook_url: docs/runbook.md#quoratequotanearlyfull
           summary: '{{ $labels.namespace }}/{{ $labels.name }} has used {{ $value | humanizePercentage
             }} of its quota.'
-        expr: max by (namespace, kind, name) (quorate_used_bytes / quorate_quota_bytes)
+        expr: max by (namespace, kind, name) (quorate_live_bytes / quorate_quota_bytes)
           > 0.85
         for: 15m
         labels:
@@ -147,10 +157,8 @@ spec:
           runbook_url: docs/runbook.md#quoratequotafull
           summary: '{{ $labels.namespace }}/{{ $labels.name }} has used {{ $value | humanizePercentage
             }} of its quota.'
-        expr: |
-          max by (namespace, kind, name) (
-            quorate_used_bytes{kind="ReplicatedReservationService"} / quorate_quota_bytes
-          ) > 0.95
+        expr: max by (namespace, kind, name) (quorate_live_bytes / quorate_quota_bytes)
+          > 0.95
         for: 2m
         labels:
           severity: critical

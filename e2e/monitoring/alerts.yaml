@@ -46,6 +46,21 @@ tests:
           - labels: '{alertname="QuorateNotReady", namespace="a", kind="PaxosStore", name="kv"}'
             value: 1
 
+  - name: backups that stay missing, but not one that is retried
+    input_series:
+      - *operator
+      - series: quorate_operator_condition{namespace="a", kind="PaxosStore", name="kv", condition="BackedUp"}
+        values: 0x40
+      - series: quorate_operator_condition{namespace="b", kind="PaxosStore", name="kv", condition="BackedUp"}
+        values: 0x10 1x30
+    promql_expr_test:
+      - {eval_time: 29m, expr: *firing, exp_samples: []}
+      - eval_time: 31m
+        expr: *firing
+        exp_samples:
+          - labels: '{alertname="QuorateNotBackedUp", namespace="a", kind="PaxosStore", name="kv"}'
+            value: 1
+
   - name: divergence, but not as an echo of an outage
     input_series:
       - *operator
@@ -234,18 +249,18 @@ tests:
           - labels: '{alertname="QuorateFrontEndOutOfTouch", namespace="a", kind="ReplicatedReservationService", name="rrs", pod="p0"}'
             value: 1
 
-  - name: a filling quota, which is urgent only where no history can be given up
+  - name: a filling quota
     input_series:
       - *operator
-      - series: quorate_used_bytes{namespace="a", kind="PaxosStore", name="kv"}
-        values: 100x30
+      - series: quorate_live_bytes{namespace="a", kind="PaxosStore", name="kv"}
+        values: 90x30
       - series: quorate_quota_bytes{namespace="a", kind="PaxosStore", name="kv"}
         values: 100x30
-      - series: quorate_used_bytes{namespace="b", kind="PaxosStore", name="kv"}
+      - series: quorate_live_bytes{namespace="b", kind="PaxosStore", name="kv"}
         values: 80x30
       - series: quorate_quota_bytes{namespace="b", kind="PaxosStore", name="kv"}
         values: 100x30
-      - series: quorate_used_bytes{namespace="a", kind="ReplicatedReservationService", name="rrs"}
+      - series: quorate_live_bytes{namespace="a", kind="ReplicatedReservationService", name="rrs"}
         values: 90x20 99x10
       - series: quorate_quota_bytes{namespace="a", kind="ReplicatedReservationService", name="rrs"}
         values: 100x30

@@ -36,6 +36,7 @@ def status(ready: str, reason: str, generation: int = 2) -> chart.Object:
         ("False", "Founding", "Progressing"),
         ("False", "Scaling", "Progressing"),
         ("False", "Paused", "Suspended"),
+        ("False", "Hibernated", "Suspended"),
         ("False", "QuorumLost", "Degraded"),
         ("False", "OfALaterVersion", "Degraded"),
     ],

@@ -30,6 +30,9 @@ LOCAL_SPECS = {
     "PaxosStore": FAULTY | {"clientSecurity": "Plaintext"},
     "FailureDetectorMesh": FAULTY | {"replicas": 5},
 }
+# Its Secret is missing, so nothing is dialled.
+S3 = {"endpoint": "http://127.0.0.1:1", "bucket": "none", "credentialsSecret": "none"}
+CLUSTER_SPEC = {"replicas": 1, "backup": {"s3": S3}}
 MEMBER = {"kind": "PaxosStore", "name": "kv", "role": "store"}
 
 
@@ -55,7 +58,7 @@ def namespace() -> Iterator[str]:
     run("kubectl", "create", "namespace", name)
     try:
         run("kubectl", "-n", name, "create", "secret", "generic", "blocked-identity")
-        stores = [resource("PaxosStore", store, {"replicas": 1}) for store in ("kv", "blocked")]
+        stores = [resource("PaxosStore", store, CLUSTER_SPEC) for store in ("kv", "blocked")]
         run("kubectl", "-n", name, "create", "-f", "-", stdin=yaml.safe_dump_all(stores))
         yield name
     finally:

@@ -30,6 +30,12 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "{{ $labels.namespace }}/{{ $labels.name }} may not survive the loss of one node."
+      - alert: QuorateNotBackedUp
+        expr: max by (namespace, kind, name) (quorate_operator_condition{condition="BackedUp"}) == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The backups of {{ $labels.namespace }}/{{ $labels.name }} are failing or missing."
       # A divergence is often repaired between two scrapes, and then this is its only trace. The
       # counter is born at 1, which increase() misses. A gap in the scrapes is no birth.
       - alert: QuorateMemberRebuilt
@@ -91,18 +97,15 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.namespace }}/{{ $labels.pod }} cannot answer requests."
+      # A store fills its quota with history, and gives that up as it needs room.
       - alert: QuorateQuotaNearlyFull
-        expr: max by (namespace, kind, name) (quorate_used_bytes / quorate_quota_bytes) > 0.85
+        expr: max by (namespace, kind, name) (quorate_live_bytes / quorate_quota_bytes) > 0.85
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: &quota "{{ $labels.namespace }}/{{ $labels.name }} has used {{ $value | humanizePercentage }} of its quota."
-      # Not for stores, which fill their quota with history and give it up as they need room.
       - alert: QuorateQuotaFull
-        expr: |
-          max by (namespace, kind, name) (
-            quorate_used_bytes{kind="ReplicatedReservationService"} / quorate_quota_bytes
-          ) > 0.95
+        expr: max by (namespace, kind, name) (quorate_live_bytes / quorate_quota_bytes) > 0.95
         for: 2m
         labels: {severity: critical}
         annotations:

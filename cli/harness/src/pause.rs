@@ -32,7 +32,7 @@ struct Progress {
     longest_pause: Duration,
 }
 
-/// One writer on each endpoint. They stay connected, so give it members that will survive.
+/// One writer on each endpoint.
 pub struct PauseProbe {
     progress: watch::Receiver<Progress>,
     _writers: JoinSet<()>,
@@ -45,7 +45,11 @@ impl PauseProbe {
         let (sender, progress) = watch::channel(fresh);
         let mut writers = JoinSet::new();
         for endpoint in endpoints {
-            writers.spawn(keep_writing(endpoint.connect().await?, sender.clone()));
+            writers.spawn(keep_writing(
+                endpoint.clone(),
+                endpoint.connect().await?,
+                sender.clone(),
+            ));
         }
         let mut probe = Self { progress, _writers: writers };
         probe.steady().await?;
@@ -67,15 +71,24 @@ impl PauseProbe {
     }
 }
 
-async fn keep_writing(mut client: Client, progress: watch::Sender<Progress>) {
+async fn keep_writing(
+    endpoint: impl Endpoint,
+    mut client: Client,
+    progress: watch::Sender<Progress>,
+) {
     loop {
         let write = client.put(Bytes::from_static(b"pause-probe"), Bytes::from_static(b"x"));
-        if let Ok(Ok(_)) = timeout(ATTEMPT_TIMEOUT, write).await {
-            progress.send_modify(|progress| {
+        match timeout(ATTEMPT_TIMEOUT, write).await {
+            Ok(Ok(_)) => progress.send_modify(|progress| {
                 progress.writes += 1;
                 progress.longest_pause = progress.longest_pause.max(progress.latest.elapsed());
                 progress.latest = Instant::now();
-            });
+            }),
+            Ok(Err(error)) if error.is_untried() => {
+                sleep(ATTEMPT_TIMEOUT).await;
+                client = endpoint.connect().await.unwrap_or(client);
+            }
+            _ => {}
         }
         sleep(BETWEEN_ATTEMPTS).await;
     }

@@ -104,7 +104,7 @@ async fn sow(
     Ok(try_join_all(uploads).await?.into_iter().flatten().next())
 }
 
-fn quota_of(status: &Status) -> Result<u64> {
+pub(super) fn quota_of(status: &Status) -> Result<u64> {
     status.quota_bytes.and_then(|bytes| bytes.try_into().ok()).context("the status has no quota")
 }
 

@@ -1,15 +1,20 @@
 //! `quorate recover`.
 
-use std::io::{self, IsTerminal};
+use std::fs::File;
+use std::io::{self, BufReader, IsTerminal};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::Timestamp;
 use quorate_access::Target;
+use quorate_admin::{Duty, Verdict, backup};
 use quorate_crds::{Status, names};
-use quorate_manager::{AWAITING_BACKUP, Refounding, Seat, copies};
+use quorate_manager::{AWAITING_BACKUP, Refounding, Seat, StateCopy, copies};
+use quorate_services::kv::Store;
+use quorate_services::reservations::Reservations;
 use tokio::time::{Instant, sleep};
 
+use super::founding::quota_of;
 use super::taking::choose;
 use super::{BackupFile, POLL, Survey, found_from};
 use crate::arguments::Recover;
@@ -28,6 +33,9 @@ pub async fn recover(target: &Target, options: Recover) -> Result<()> {
     check_need(name, &resource["spec"], &status)?;
 
     let file = options.from_file.as_deref().map(BackupFile::open).transpose()?;
+    if let Some(file) = &file {
+        check_fit(file, &seats, quota_of(&status)?)?;
+    }
     let backup = status.backup.filter(|_| resource["spec"]["backup"].is_object());
     let backup =
         options.from_backup.then(|| backup.context("it has no backup in S3")).transpose()?;
@@ -35,14 +43,25 @@ pub async fn recover(target: &Target, options: Recover) -> Result<()> {
     let source = match (&file, &backup, &survivor) {
         (Some(file), ..) => file.path.display().to_string(),
         (_, Some(backup), _) => backup.url.clone(),
-        (.., Ok(survivor)) => format!("the state of {}", survivor.holder),
+        (.., Ok(survivor)) => {
+            if options.member.is_none() {
+                check_choice(survivor, &seats)?;
+            }
+            format!("the state of {}", survivor.holder)
+        }
         (.., Err(error)) => {
-            anyhow::bail!("{error}; --from-backup or --from-file starts from a backup")
+            bail!("{error}; --from-backup or --from-file starts from a backup")
         }
     };
     crate::print(format!(
         "\nThis wipes every volume of {name}, and founds it again from {source}. Any write that is not in it is lost.\n"
     ))?;
+    for seat in seats.iter().filter(|seat| seat.report.is_none()) {
+        crate::print(format!(
+            "Make sure that {} is off. With others that are only cut off, it would go on taking writes.\n",
+            seat.name
+        ))?;
+    }
     confirm(name, options.yes)?;
 
     let (survivor, mut saved) = (survivor.ok(), None);
@@ -53,11 +72,13 @@ pub async fn recover(target: &Target, options: Recover) -> Result<()> {
         crate::print(format!("saved the state of {} in {}\n", survivor.holder, path.display()))?;
     }
     let file = file.or(saved).filter(|_| backup.is_none());
+    let has_disk = |name: &String| seats.iter().any(|it| it.name == *name && it.is_seedbed());
+    let mut holders = survivor.into_iter().chain(copies(&seats)).map(|copy| copy.holder);
     let request = Refounding {
         cluster_id,
         until: Timestamp::now().as_second() + REQUEST_SECONDS,
         applied_index: copies(&seats).iter().map(|copy| copy.applied_index).max().unwrap_or(0),
-        survivor: survivor.map(|survivor| survivor.holder),
+        survivor: holders.clone().find(has_disk).or(holders.next()),
         backup: backup.map(|backup| backup.name),
     };
     ask(target, &request).await?;
@@ -116,6 +137,29 @@ fn check_need(name: &str, spec: &serde_json::Value, status: &Status) -> Result<(
     Ok(())
 }
 
+/// A member would refuse it too, but only after the volumes have been wiped.
+fn check_fit(file: &BackupFile, seats: &[Seat], quota: u64) -> Result<()> {
+    let from = BufReader::new(File::open(&file.path)?);
+    let fit = if seats.iter().any(|seat| seat.duty == Some(Duty::Sequencer)) {
+        backup::read::<Reservations>(from, quota).map(drop)
+    } else {
+        backup::read::<Store>(from, quota).map(drop)
+    };
+    fit.map_err(|error| anyhow!("{} {error}", file.path.display()))
+}
+
+/// A member that cannot lie may be behind those that can. Only a person can weigh that.
+fn check_choice(chosen: &StateCopy, seats: &[Seat]) -> Result<()> {
+    let is_ahead = |it: &StateCopy| it.digest == Verdict::Agrees && it.revision > chosen.revision;
+    match copies(seats).into_iter().find(is_ahead) {
+        Some(StateCopy { holder, .. }) => bail!(
+            "{holder} is ahead of {}, but nothing vouches for it; choose one with --member",
+            chosen.holder
+        ),
+        None => Ok(()),
+    }
+}
+
 fn confirm(name: &str, is_confirmed: bool) -> Result<()> {
     if is_confirmed {
         return Ok(());
@@ -133,13 +177,19 @@ async fn ask(target: &Target, request: &Refounding) -> Result<()> {
     let began = Instant::now();
     let is_granted =
         async || target.administrator().await.is_ok_and(|it| it.1 != request.cluster_id);
-    while !is_granted().await && began.elapsed() < ANSWER_DEADLINE {
+    let failure = async || {
+        let ready = target.status().await.ok()?.condition(Status::READY)?.clone();
+        (ready.reason == "RestoreFailed").then_some(ready.message)
+    };
+    while !is_granted().await && failure().await.is_none() && began.elapsed() < ANSWER_DEADLINE {
         sleep(POLL).await;
     }
+    let failure = failure().await;
     target.annotate(names::RECOVER_ANNOTATION, None).await?;
     ensure!(
         is_granted().await,
-        "the request was not granted: the quorum is back, or the operator does not run"
+        "nothing was changed: {}",
+        failure.as_deref().unwrap_or("the quorum is back, or no operator hears the members")
     );
     Ok(())
 }

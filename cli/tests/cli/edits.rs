@@ -29,8 +29,8 @@ fn a_bad_edit_is_reported_and_the_last_good_spec_goes_on() {
 
     sandbox.write("kv.yaml", store("kv", "replicas: 1, pasued: true"));
     run.wait_for("spec.pasued is not a known field");
-    sandbox.write("kv.yaml", store("kv", "replicas: 1, storage: {size: 9Gi}"));
-    run.wait_for("spec.storage.size cannot be changed");
+    sandbox.write("kv.yaml", store("kv", "replicas: 1, storage: {size: 7Gi}"));
+    run.wait_for("spec.storage.size cannot shrink");
     fs::remove_file(sandbox.path("kv.yaml")).unwrap();
     run.wait_for("reading kv.yaml");
     sandbox.wait_until_ready("kv", 1);

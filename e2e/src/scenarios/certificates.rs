@@ -18,7 +18,14 @@ pub async fn a_certificate_with_a_prefix_opens_nothing_else(bed: &impl Bed) -> R
         (Etcdctl::with(&bed.credentials_of("app").await?)?, bed.client_port(&store.target).await?);
     app.run(&port, "put /app/a 1").await?;
     ensure!(app.run(&port, "get /app/ --prefix").await? == "/app/a\n1\n", "it cannot read");
+    let owner = Etcdctl::with(&store.target.client_credentials().await?)?;
+    let granted = owner.run(&port, "lease grant 600").await?;
+    let lease = granted.split(' ').nth(1).unwrap_or_default();
+    owner.run(&port, &format!("put /other 1 --lease {lease}")).await?;
     for command in [
+        &format!("lease keep-alive --once {lease}"),
+        &format!("lease revoke {lease}"),
+        "lease list",
         "put /apq 1",
         "get /app --prefix",
         "del / --prefix",

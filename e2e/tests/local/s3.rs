@@ -57,6 +57,14 @@ async fn backups_are_scheduled_pruned_restored_once_and_recovered_from() -> Resu
         })
         .await?;
         expect_refused(bed.quorate("recover kv --yes").await, "--from-backup")?;
+        bed.put_secret("s3", &[KEYS[0], (KEYS[1].0, "wrong")]).await?;
+        let refusal = bed.quorate("recover kv --yes --from-backup").await;
+        expect_refused(refusal, "nothing was changed")?;
+        until("the old reason", async || {
+            has_condition(&store.target, Status::READY, false, "QuorumLost").await
+        })
+        .await?;
+        bed.put_secret("s3", &KEYS).await?;
         let told = bed.quorate("recover kv --yes --from-backup").await?;
         ensure!(told.contains("old: s3://backups/prod/kv/"), "{told}");
         store.ready().await?;

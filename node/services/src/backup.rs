@@ -83,7 +83,8 @@ fn read_unverified<S: StateMachine>(
     let chunks = chunks.take_while(|chunk| !chunk.is_empty());
     let machine = S::restore_within(chunks, quota_bytes.saturating_mul(2));
     match machine {
-        Ok(machine) if machine.usage().live_bytes > quota_bytes => {
+        // A full service is a little over its quota, and must still fit its own spec.
+        Ok(machine) if machine.usage().live_bytes / 9 > quota_bytes / 8 => {
             Err(BackupError::TooLarge(quota_bytes))
         }
         Err(damage) if damage == Damage::too_large() => Err(BackupError::TooLarge(quota_bytes)),

@@ -108,16 +108,22 @@ impl Bucket {
                 return Err(error);
             }
         };
+        // Left there, each failed attempt would count as a backup, and push a good one out.
+        if let Err(error) = self.read_back(&name, verified).await {
+            let _ = self.store.delete(&Path::parse(&name)?).await;
+            return Err(error.context(format!("reading back {}", self.url_of(&name))));
+        }
+        Ok(Stored { name, verified })
+    }
+
+    async fn read_back(&self, name: &str, written: Verified) -> Result<()> {
         let add = async |mut verifier: Verifier, part: Bytes| {
             verifier.update(&part);
             Ok(verifier)
         };
-        let read_back = self.fetch(&name).await?.try_fold(Verifier::default(), add).await?;
-        if read_back.finish().ok() != Some(verified) {
-            self.store.delete(&Path::parse(&name)?).await?;
-            bail!("{} did not read back as it was written", self.url_of(&name));
-        }
-        Ok(Stored { name, verified })
+        let found = self.fetch(name).await?.try_fold(Verifier::default(), add).await?;
+        ensure!(found.finish().ok() == Some(written), "it is not as it was written");
+        Ok(())
     }
 
     pub async fn fetch(&self, name: &str) -> Result<impl Stream<Item = io::Result<Bytes>> + use<>> {

@@ -65,7 +65,7 @@ impl Record {
         predecessors.push(cluster_id);
         let seats = self.founders.iter().map(|founder| &founder.name).chain(self.tenures.keys());
         Self {
-            recovery: Some(Recovery { predecessors, survivor, backup }),
+            recovery: Some(Recovery { predecessors, survivor, backup, deadlines: BTreeMap::new() }),
             tenures: seats.map(|seat| (seat.clone(), Tenure::Vacant)).collect(),
             ..Self::default()
         }
@@ -83,7 +83,10 @@ impl Record {
 
     /// The platform destroys the disks of those that the spec does not ask for.
     pub fn vacant_seats(&self) -> impl Iterator<Item = &str> {
-        self.tenures.keys().map(String::as_str).filter(|seat| !self.holds(seat))
+        let recovery = self.recovery.as_ref().filter(|_| self.seed.is_none());
+        let last_copy = recovery.and_then(|recovery| recovery.survivor.as_deref());
+        let seats = self.tenures.keys().map(String::as_str);
+        seats.filter(move |seat| !self.holds(seat) && Some(*seat) != last_copy)
     }
 
     pub(crate) fn tenure(&self, seat: &str) -> Tenure {

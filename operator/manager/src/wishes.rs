@@ -59,9 +59,9 @@ pub struct Refounding {
     pub until: i64,
     /// How far the survivors had got. It lapses if any gets further, since the copy lacks those writes.
     pub applied_index: u64,
-    /// The survivor whose state was copied.
+    /// The survivor whose disk is spared until the copy has been stored.
     pub survivor: Option<String>,
-    /// Or the backup to start from, in the resource's own storage.
+    /// The backup to start from instead, in the resource's own storage.
     pub backup: Option<String>,
 }
 

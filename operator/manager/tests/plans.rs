@@ -398,6 +398,8 @@ fn a_request_to_recover_lapses_with_any_sign_that_it_would_lose_more() {
     );
     scene.states().for_each(|state| state.applied_index += 1);
     assert!(!is_due(&scene, "old", 1000), "it has taken a write since the copy");
+    scene.0.seats[0].report = None;
+    assert!(!is_due(&scene, "old", 1000), "it may be serving unheard");
 }
 
 #[test]
@@ -406,6 +408,10 @@ fn a_recovery_wipes_only_its_predecessors_disks_and_the_survivors_last() {
     let mut scene = Scene::healthy(3);
     scene.0.record = scene.0.record.refounded(&refounding());
     (0..).zip(["old", "old", "another"]).for_each(|(seat, id)| scene.stop(seat, foreign(id)));
+    assert_eq!(Vec::from_iter(scene.0.record.vacant_seats()), ["m1", "m2"]);
+    scene.0.paused = true;
+    assert_eq!(scene.step(), "nothing");
+    scene.0.paused = false;
     assert_eq!(scene.step(), "MemberWiped m1");
     scene.lose_disk(1);
     assert_eq!(scene.step(), "nothing");
@@ -413,6 +419,19 @@ fn a_recovery_wipes_only_its_predecessors_disks_and_the_survivors_last() {
     assert_eq!(scene.step(), "MemberWiped m0");
     scene.lose_disk(0);
     assert_eq!(scene.step(), "nothing");
+}
+
+#[test]
+fn a_recovery_gives_up_an_old_disk_that_never_starts_but_not_a_new_one() {
+    let mut scene = Scene::healthy(3);
+    scene.0.record = scene.0.record.refounded(&refounding());
+    (0..2).for_each(|seat| scene.lose_disk(seat));
+    let silence = |seat: &mut Seat| (seat.report, seat.process) = (None, Process::Waiting);
+    silence(&mut scene.0.seats[2]);
+    assert_eq!(scene.step(), "nothing");
+    silence(&mut scene.0.seats[1]);
+    scene.0.now += 300;
+    assert_eq!([scene.step(), scene.step()], ["MemberWiped m2", "nothing"]);
 }
 
 #[test]

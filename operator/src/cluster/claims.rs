@@ -9,7 +9,7 @@ use kube::api::{DeleteParams, Patch, PatchParams};
 use kube::runtime::events::EventType;
 use quorate_crds::{Kind, Quantity, StatefulSpec, names};
 use quorate_supervisor::Identity;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Cluster;
 use super::platform::RESTART_GRACE_SECONDS;
@@ -87,6 +87,7 @@ impl<K: Kind> Cluster<'_, K> {
     pub(super) async fn retire_set_with_smaller_claims(
         &self,
         set: &StatefulSet,
+        successor: &Value,
     ) -> Result<(), Problem> {
         let template =
             set.spec.as_ref().and_then(|spec| spec.volume_claim_templates.as_ref()?.first());
@@ -94,7 +95,9 @@ impl<K: Kind> Cluster<'_, K> {
         if template.is_none_or(|template| requested(template) >= wanted) {
             return Ok(());
         }
-        self.operator.caches.stateful_sets.delete_with(set, DeleteParams::orphan()).await?;
+        let sets = &self.operator.caches.stateful_sets;
+        self.rehearse(sets, successor.clone()).await?;
+        sets.delete_with(set, DeleteParams::orphan()).await?;
         Err(Problem::Stale)
     }
 

@@ -13,7 +13,7 @@ use tracing::info;
 
 use super::Cluster;
 use crate::cache::{Cache, Object, is_terminating};
-use crate::problem::Problem;
+use crate::problem::{Problem, call};
 
 /// Shows when a field has been dropped from the manifest, which comparing fields cannot.
 const MANIFEST_HASH: &str = "quorate.dev/manifest-hash";
@@ -96,14 +96,33 @@ impl<K: Kind> Cluster<'_, K> {
             }
             manifest["metadata"]["resourceVersion"] = live.resource_version().into();
         }
-        manifest["apiVersion"] = T::api_version(&()).into();
-        manifest["kind"] = T::kind(&()).into();
+        add_type::<T>(&mut manifest);
         let name = manifest["metadata"]["name"].as_str().unwrap_or_default();
         info!("applying {} {name}", T::kind(&()));
         let (api, params) =
             (cache.api(&self.namespace), PatchParams::apply(names::OPERATOR).force());
         cache.write(&self.namespace, name, api.patch(name, &params, &Patch::Apply(&manifest))).await
     }
+
+    /// Fails if such an object would be refused, were its name free.
+    pub(super) async fn rehearse<T: Object>(
+        &self,
+        cache: &Cache<T>,
+        mut manifest: Value,
+    ) -> Result<(), Problem> {
+        drop_nulls(&mut manifest);
+        add_type::<T>(&mut manifest);
+        let name = format!("{}-x", manifest["metadata"]["name"].as_str().unwrap_or_default());
+        manifest["metadata"]["name"] = name.clone().into();
+        let (api, params) = (cache.api(&self.namespace), PatchParams::apply(names::OPERATOR));
+        call(api.patch(&name, &params.dry_run(), &Patch::Apply(&manifest))).await?;
+        Ok(())
+    }
+}
+
+fn add_type<T: Object>(manifest: &mut Value) {
+    manifest["apiVersion"] = T::api_version(&()).into();
+    manifest["kind"] = T::kind(&()).into();
 }
 
 pub(super) fn controller_of(object: &impl Resource) -> Option<&OwnerReference> {

@@ -8,6 +8,7 @@ use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::api::{DeleteParams, LogParams};
 use quorate_crds::{Kind, names};
 use quorate_supervisor::{Entries, Identity, Platform, Stream};
+use socket2::{SockRef, TcpKeepalive};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
@@ -21,6 +22,7 @@ use crate::problem::call;
 const LOG_LINES_KEPT: i64 = 300;
 const LOG_BYTES_MAX: i64 = 128 << 10;
 /// A revocation waits for it.
+const PROBE_EVERY: Duration = Duration::from_secs(10);
 const LOG_DEADLINE: Duration = Duration::from_secs(1);
 /// Enough to hand over the leadership. No longer, since the process may be frozen.
 pub(super) const RESTART_GRACE_SECONDS: u32 = 3;
@@ -43,6 +45,9 @@ impl<K: Kind> Platform for Kubernetes<'_, K> {
         let address = address_of(pod_of(seat)?).context("its pod has no address yet")?;
         let stream = TcpStream::connect((address, self.cluster.resource.ports().admin)).await?;
         stream.set_nodelay(true)?;
+        // A backup or a seed may take any time, so this is what notices that the node has died.
+        let probing = TcpKeepalive::new().with_time(PROBE_EVERY).with_interval(PROBE_EVERY);
+        SockRef::from(&stream).set_tcp_keepalive(&probing)?;
         Ok(stream)
     }
 

@@ -55,7 +55,7 @@ impl<K: Kind> Cluster<'_, K> {
                     self.check_claims(&pods).await?;
                 }
                 if let Some(live) = &live {
-                    self.retire_set_with_smaller_claims(live).await?;
+                    self.retire_set_with_smaller_claims(live, &manifest).await?;
                 }
                 self.update(sets, live.clone(), manifest).await
             };

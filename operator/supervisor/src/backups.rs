@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use futures::FutureExt;
-use quorate_archive::{Bucket, Schedule, Stored};
+use quorate_archive::{Schedule, Stored};
 use quorate_manager::{Backup, BackupLedger, BackupPolicy, Condition, Health, Seat, copies};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::task::AbortOnDropHandle;
@@ -102,8 +102,7 @@ async fn start(
         "no quorum vouches for the state; back it up to a file instead"
     );
     let copy = copies(seats).remove(0);
-    let secret = members.platform.secret(&policy.location.credentials_secret).await?;
-    let bucket = Bucket::open(&policy.location, &secret)?;
+    let bucket = members.bucket(&policy.location).await?;
     let client = members.client(&copy.via).await?;
     let (resource, cluster_id) =
         (members.desired.wishes.name.clone(), members.identity.cluster_id.clone());

@@ -7,7 +7,8 @@ use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, stream};
 use quorate_admin::tls::Credentials;
 use quorate_admin::{AdminClient, AdminError, Exposure, Incarnation, Order, Phase, Report, names};
-use quorate_manager::{Goal, Process, Seat, Step, judge_digests};
+use quorate_archive::Bucket;
+use quorate_manager::{Goal, Location, Process, Seat, Step, judge_digests};
 use tokio::time::timeout;
 use tracing::{debug, info, warn};
 
@@ -61,6 +62,10 @@ impl<'a, P: Platform> Members<'a, P> {
         within(ORDER_DEADLINE, self.connect(self.instance(name)?)).await
     }
 
+    pub async fn bucket(&self, location: &Location) -> Result<Bucket> {
+        Bucket::open(location, &self.platform.secret(&location.credentials_secret).await?)
+    }
+
     pub async fn observe(&self, enrolment: Option<&Enrolment>) -> Vec<Seat> {
         let visits = self.instances.iter().enumerate();
         let visits: Vec<_> =
@@ -108,9 +113,15 @@ impl<'a, P: Platform> Members<'a, P> {
             report.phase,
             Phase::Blank { .. } | Phase::Running(_) | Phase::Watching(_) | Phase::Fronting(_)
         ) && report.certified.as_ref().is_none_or(|certified| {
-            expires_soon(certified.expires)
-                || certified.exposure != self.exposure
-                || self.supplies.is_some_and(|it| it.summary() != certified.supplied)
+            let is_stale = match self.supplies {
+                Some(supplies) => supplies.summary() != certified.supplied,
+                // New ones would lack what it was supplied with.
+                None if !certified.supplied.digest.is_empty() => {
+                    return expires_soon(certified.expires);
+                }
+                None => false,
+            };
+            is_stale || expires_soon(certified.expires) || certified.exposure != self.exposure
         })
     }
 

@@ -15,7 +15,7 @@ use tracing::{info, warn};
 use crate::backups::Backups;
 use crate::evidence::Evidence;
 use crate::members::Members;
-use crate::restore::Restoring;
+use crate::restore::{Restoring, check_source};
 use crate::supplies::{Reading, Supplies};
 use crate::{Identity, Instance, Platform};
 
@@ -75,11 +75,17 @@ pub async fn supervise<P: Platform>(
     updated.renew_authorities()?;
     let backed_up =
         errands.backups.tend(&members, &seats, &health, &mut updated.backups, now).await;
-    let mut refounding = desired.wishes.refounding.iter();
-    if let Some(request) = refounding.find(|it| it.is_due(&before.cluster_id, now, &seats, &health))
+    if let Some(request) = &desired.wishes.refounding
+        && !desired.paused
+        && request.is_due(&before.cluster_id, now, &seats, &health)
     {
-        warn!(predecessor = before.cluster_id, "founding the cluster again, as asked");
-        (updated, action) = (updated.refounded(request)?, None);
+        match check_source(&members, request).await {
+            Ok(()) => {
+                warn!(predecessor = before.cluster_id, "founding the cluster again, as asked");
+                (updated, action) = (updated.refounded(request)?, None);
+            }
+            Err(failure) => health.ready = failure,
+        }
     }
     if updated != before {
         platform.save(&updated).await.context("saving the manager's record")?;
@@ -91,9 +97,12 @@ pub async fn supervise<P: Platform>(
         Some(action) => act(&members, &seats, action).await,
         None => None,
     };
+    let is_deserted = instances.iter().all(|it| !matches!(it.process, Process::Running { .. }));
     let again_in = match (&acted, health.ready.holds) {
         (Some(_), _) => PAUSE_AFTER_STEP,
         (None, Some(true)) if !errands.backups.is_running() => PAUSE_AT_REST,
+        // The platform calls again when a process starts.
+        (None, _) if is_deserted => PAUSE_AT_REST,
         (None, _) => PAUSE_WHILE_UNREADY,
     };
     let again_in = again_in.max(PAUSE_PER_MEMBER * instances.len() as u32);

@@ -5,15 +5,16 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use futures::FutureExt;
 use quorate_admin::state::{Seed, Sowing};
-use quorate_archive::Bucket;
-use quorate_manager::{AWAITING_BACKUP, Condition, Health, Location, Restore, Seat, first_seed};
+use quorate_manager::{
+    AWAITING_BACKUP, Condition, Health, Location, Refounding, Restore, Seat, first_seed,
+};
 use time::OffsetDateTime;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
 use crate::Platform;
 use crate::backups::summary;
-use crate::members::Members;
+use crate::members::{Members, ORDER_DEADLINE, within};
 
 const RETRY_WAIT: Duration = Duration::from_secs(30);
 
@@ -99,13 +100,25 @@ fn source(members: &Members<'_, impl Platform>) -> Option<Source> {
     }
 }
 
+/// Nothing is wiped for the sake of a backup that cannot be had.
+pub(crate) async fn check_source(
+    members: &Members<'_, impl Platform>,
+    request: &Refounding,
+) -> Result<(), Condition> {
+    let Some(name) = &request.backup else { return Ok(()) };
+    let check = within(ORDER_DEADLINE, async {
+        let policy = members.desired.wishes.backups.as_ref().context("there is no spec.backup")?;
+        members.bucket(&policy.location).await?.fetch(name).await.map(drop)
+    });
+    check.await.map_err(|error| Condition::fails("RestoreFailed", summary(&error)))
+}
+
 async fn start(
     members: &Members<'_, impl Platform>,
     seats: &[Seat],
     (location, wanted): &Source,
 ) -> Result<AbortOnDropHandle<Result<()>>> {
-    let bucket =
-        Bucket::open(location, &members.platform.secret(&location.credentials_secret).await?)?;
+    let bucket = members.bucket(location).await?;
     let quota =
         members.desired.goal.clone().settings_mut().context("it stores nothing")?.quota_bytes;
     // One at a time, since a connection that waits for its turn would be closed as idle.

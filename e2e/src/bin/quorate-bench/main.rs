@@ -1,6 +1,7 @@
 //! Measures a store beside etcd and a mesh beside Serf, and both on kind.
 
 mod contender;
+mod day_two;
 mod failover;
 mod features;
 mod kind;
@@ -57,10 +58,16 @@ enum Section {
     Ring,
     /// A mesh of 10 and of 50 members beside Serf. Nothing else may be using loopback
     Mesh,
+    /// The pause in writes during a rolling restart and a change of size
+    Planned,
+    /// An import, backups and restores
+    Backups,
     /// Founding, repair and rest, on the cluster of $KUBECONFIG with the operator installed
     Kind,
     /// How soon a mesh on that cluster reports a killed node
     DeadNode,
+    /// The memory of its operator, with a few resources and with 200
+    Operator,
 }
 
 #[derive(Clone, Copy)]
@@ -104,6 +111,9 @@ async fn main() -> Result<()> {
             Section::Reservations => reservations::measure_beside_etcd(effort).await?,
             Section::Ring => reservations::measure_ring_broadcast(effort).await?,
             Section::Mesh => mesh::measure_beside_serf(effort).await?,
+            Section::Planned => day_two::measure_planned_pauses(effort).await?,
+            Section::Backups => day_two::measure_backups(effort).await?,
+            Section::Operator => day_two::measure_operator_memory(effort).await?,
             Section::Kind => kind::measure(effort).await?,
             Section::DeadNode => mesh::measure_beside_kubernetes(effort).await?,
         };

@@ -52,7 +52,10 @@ fn another_service_and_too_much_data_are_named() {
     assert!(matches!(read(&file_of(&Reservations::default()), QUOTA), Err(BackupError::OtherKind)));
     assert!(matches!(read(b"SQLite format 3", QUOTA), Err(BackupError::Unrecognised)));
     let (file, usage) = (file_of(&used()), used().usage());
-    assert!(matches!(read(&file, usage.live_bytes - 1), Err(BackupError::TooLarge(_))));
+    assert!(matches!(read(&file, usage.live_bytes * 3 / 4), Err(BackupError::TooLarge(_))));
+    let mut full = Store::default();
+    full.put("a", &"x".repeat(10_000));
+    assert!(read(&file_of(&full), full.usage().live_bytes - 100).is_ok(), "a full one is refused");
     assert!(read(&file, usage.bytes - 1).is_ok(), "history is no reason to refuse it");
 }
 

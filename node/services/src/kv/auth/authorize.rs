@@ -23,6 +23,11 @@ impl Store {
             Command::DeleteRange(delete) => check_delete(&rights()?, delete),
             Command::Txn(txn) => self.check_txn(&rights()?, txn),
             Command::LeaseRevoke(lease) => self.check_attached(&rights()?, Write, lease.id),
+            // As in etcd, a user may renew any lease. A prefix keeps tenants apart.
+            Command::Renew(renewals) if caller.is_confined() => {
+                let rights = rights()?;
+                renewals.leases.iter().try_for_each(|id| self.check_attached(&rights, Write, *id))
+            }
             Command::LeaseGrant(_) | Command::Renew(_) | Command::RenewToken(_) => {
                 Ok(rights().map(drop)?)
             }
@@ -58,6 +63,7 @@ impl Store {
             Query::TimeToLive(lease) if lease.keys => {
                 self.check_attached(&rights()?, Read, lease.id)
             }
+            Query::Leases if caller.is_confined() => Ok(allow(false)?),
             Query::TimeToLive(_) | Query::Leases => Ok(rights().map(drop)?),
             Query::User(name) => Ok(allow(rights()?.is_root() || rights()?.user() == Some(name))?),
             Query::Role(name) => Ok(allow(rights()?.is_root() || rights()?.has_role(name))?),
