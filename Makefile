@@ -63,7 +63,7 @@ image: build ## Build the image localhost/quorate:dev
 # The comparisons come first, since even an idle cluster takes CPU.
 bench: tools build ## Measure against etcd and Serf, and time start-up and repairs on kind
 	$(BENCH) --rounds $(ROUNDS) throughput features failover stability memory \
-	  bft reservations ring mesh planned backups
+	  bft reservations ring per-key loss mesh planned backups
 	$(MAKE) deploy
 	$(BENCH) --rounds $(ROUNDS) kind dead-node operator
 
@@ -71,6 +71,7 @@ soak: deploy ## Run long fault tests on kind and in the simulator
 	cargo test $(CARGO_FLAGS) --test soak
 	$(BINARIES)/quorate-sim --seeds 4000
 	$(BINARIES)/quorate-sim --seeds 4000 --protocol ring-broadcast
+	$(BINARIES)/quorate-sim --seeds 4000 --protocol per-key
 	$(BINARIES)/quorate-sim --seeds 600 --protocol pbft
 
 generate: crdgen ## Rewrite the CRDs, the plain install manifest and deploy/monitoring

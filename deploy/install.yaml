@@ -749,10 +749,11 @@ spec:
                 type: string
               protocol:
                 default: MultiPaxos
-                description: How the members agree on the order of writes. Immutable.
+                description: How the members agree on writes. Immutable. PerKey has no leader, no etcd API and a fixed number of members.
                 enum:
                 - MultiPaxos
                 - RingBroadcast
+                - PerKey
                 type: string
                 x-kubernetes-validations:
                 - message: spec.protocol cannot be changed
@@ -970,6 +971,8 @@ spec:
               rule: '!(has(self.clientCASecret)) || self.clientSecurity == ''MutualTLS'''
             - message: spec.serverCertificateSecret is of no use with clientSecurity Plaintext
               rule: '!has(self.serverCertificateSecret) || self.clientSecurity != ''Plaintext'''
+            - message: spec.replicas cannot be changed with protocol PerKey
+              rule: self.protocol != 'PerKey' || self.replicas == oldSelf.replicas
             - message: spec.clientCertificates needs clientSecurity MutualTLS, or a client could do without a certificate
               rule: '!(has(self.clientCertificates) && self.clientCertificates.exists(it, has(it.prefix))) || self.clientSecurity == ''MutualTLS'''
             - message: spec.podSecurityContext.runAsUser cannot be changed, since it owns the files on the volumes

@@ -31,7 +31,8 @@ pub struct PaxosStoreSpec {
     /// The number of members, from 1 to 15. The store serves while a majority is up, so 3 survive
     /// the loss of one and 5 the loss of two. A change adds or retires one member at a time.
     pub replicas: i32,
-    /// How the members agree on the order of writes. Immutable.
+    /// How the members agree on writes. Immutable. PerKey has no leader, no etcd API and a fixed
+    /// number of members.
     pub protocol: Protocol,
     #[serde(flatten)]
     pub store: KeyValueSpec,
@@ -42,6 +43,7 @@ pub enum Protocol {
     #[default]
     MultiPaxos,
     RingBroadcast,
+    PerKey,
 }
 
 impl Default for PaxosStoreSpec {
@@ -57,6 +59,11 @@ impl Kind for PaxosStore {
     fn rules() -> Vec<Rule> {
         let mut rules =
             vec![Rule::between("spec.replicas", 1, 15), Rule::immutable("spec.protocol")];
+        let is_fixed = "self.protocol != 'PerKey' || self.replicas == oldSelf.replicas";
+        rules.push(
+            Rule::new("spec.replicas", is_fixed, "cannot be changed with protocol PerKey")
+                .within("spec"),
+        );
         rules.extend(KeyValueSpec::rules());
         rules
     }
@@ -74,6 +81,7 @@ impl Kind for PaxosStore {
             protocol: Some(match self.spec.protocol {
                 Protocol::MultiPaxos => "MultiPaxos",
                 Protocol::RingBroadcast => "RingBroadcast",
+                Protocol::PerKey => "PerKey",
             }),
         }]
     }

@@ -131,7 +131,6 @@ fn immutable_fields_cannot_be_changed_added_or_removed() {
     let cases = [
         (json!({"protocol": "RingBroadcast"}), "spec.protocol"),
         (json!({"podSecurityContext": {"runAsUser": 7}}), "spec.podSecurityContext.runAsUser"),
-        (json!({"storage": {"size": "9Gi"}}), "spec.storage.size"),
         (json!({"storage": {"storageClassName": "fast"}}), "spec.storage.storageClassName"),
     ];
     for (spec, field) in cases {
@@ -142,6 +141,16 @@ fn immutable_fields_cannot_be_changed_added_or_removed() {
     }
     let allowed = json!({"paused": true, "replicas": 5, "storage": {"size": "8192Mi", "whenDeleted": "Delete"}});
     assert!(refused_fields(&store(allowed), Some(&plain)).is_empty());
+}
+
+#[test]
+fn a_volume_only_grows_and_a_per_key_store_keeps_its_size() {
+    let sized = |size| store(json!({"storage": {"size": size}}));
+    assert!(refused_fields(&sized("9Gi"), Some(&sized("8Gi"))).is_empty());
+    assert_eq!(refused_fields(&sized("8Gi"), Some(&sized("9Gi"))), ["spec.storage.size"]);
+    let per_key = |replicas| store(json!({"protocol": "PerKey", "replicas": replicas}));
+    assert!(refused_fields(&per_key(5), None).is_empty());
+    assert_eq!(refused_fields(&per_key(5), Some(&per_key(3))), ["spec.replicas"]);
 }
 
 #[test]

@@ -8,7 +8,7 @@ spec: {}
 #
 # spec:
 #   replicas: 3                # 1 to 15
-#   protocol: MultiPaxos       # or RingBroadcast
+#   protocol: MultiPaxos       # or RingBroadcast, or PerKey
 #   historyRetention: 1h       # or Never
 #   tokenRetention: 5m         # how long an unused login lasts
 #   advertisedURLs: []         # for clients outside the cluster

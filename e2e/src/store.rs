@@ -29,6 +29,7 @@ pub struct Store<'a, B: Bed> {
 #[derive(Clone, Debug)]
 pub struct Roll {
     pub seats: BTreeMap<String, Occupant>,
+    /// Empty in a per-key store.
     pub leader: String,
 }
 
@@ -206,12 +207,14 @@ impl<'a, B: Bed> Store<'a, B> {
                 report.phase
             );
             ensure!(member.leader == report.is_leader(), "the status has another leader");
+            let is_per_key = report.replica().is_some_and(|state| state.hears_quorum);
             let (role, incarnation) = (member.role.clone(), report.incarnation);
-            Ok((member.name.clone(), Occupant { role, incarnation, process }))
+            Ok(((member.name.clone(), Occupant { role, incarnation, process }), is_per_key))
         });
-        let seats = try_join_all(answers).await?.into_iter().collect();
-        let leader = status.members.iter().find(|member| member.leader).context("nobody leads")?;
-        Ok(Roll { seats, leader: leader.name.clone() })
+        let (seats, are_per_key): (_, Vec<_>) = try_join_all(answers).await?.into_iter().unzip();
+        let leader = status.members.iter().find(|member| member.leader).map(|it| it.name.clone());
+        let leader = leader.or(are_per_key.contains(&true).then(String::new));
+        Ok(Roll { seats, leader: leader.context("nobody leads")? })
     }
 }
 
@@ -227,7 +230,7 @@ fn is_serving(role: &str, report: &Report) -> bool {
     report.front_end().is_some_and(|state| state.is_in_touch)
         || report.replica().is_some_and(|state| {
             state.caught_up
-                && state.leader.is_some()
+                && state.has_quorum()
                 && (role == Duty::Gateway.role() || state.membership.is_voter(report.incarnation))
         })
 }

@@ -17,12 +17,14 @@ mod servers;
 use std::num::NonZero;
 
 use anyhow::Result;
-use quorate_api::KvApi;
+use quorate_api::{KvApi, PerKeyApi};
 use quorate_protocols::broadcast::RingBroadcast;
 use quorate_protocols::paxos::Paxos;
 use quorate_protocols::pbft::{Mirror, Pbft};
 use quorate_protocols::sequenced::Sequenced;
+use quorate_replica::Ordered;
 use quorate_replica::bft::{Gateways, Replicas};
+use quorate_replica::per_key::{PerKeyReplica, Registers};
 use quorate_replica::sequencing::{Executor, History, Sequencer};
 use quorate_services::kv::Store;
 use quorate_services::reservations::Reservations;
@@ -43,21 +45,26 @@ pub fn run(options: Options) -> Result<()> {
     let outcome = runtime.block_on(async {
         match (options.role, options.protocol) {
             (RoleName::Store, Protocol::MultiPaxos) => {
-                live::<Paxos, Store, (), _>(options, KvApi::new).await
+                live::<Store, Ordered<Paxos, _, (), _>, _>(options, KvApi::new).await
             }
             (RoleName::Store, Protocol::RingBroadcast) => {
-                live::<RingBroadcast, Store, (), _>(options, KvApi::new).await
+                live::<Store, Ordered<RingBroadcast, _, (), _>, _>(options, KvApi::new).await
+            }
+            (RoleName::Store, Protocol::PerKey) => {
+                live::<Registers, PerKeyReplica<_>, _>(options, PerKeyApi::new).await
             }
             (RoleName::Store, Protocol::Pbft) => anyhow::bail!("a store cannot use PBFT"),
             (RoleName::Replica, Protocol::Pbft) => {
-                live::<Pbft, Store, Gateways, _>(options, drop).await
+                live::<Store, Ordered<Pbft, _, Gateways, _>, _>(options, drop).await
             }
-            (RoleName::Gateway, _) => live::<Mirror, Store, Replicas, _>(options, KvApi::new).await,
+            (RoleName::Gateway, _) => {
+                live::<Store, Ordered<Mirror, _, Replicas, _>, _>(options, KvApi::new).await
+            }
             (RoleName::Sequencer, _) => {
-                live::<RingBroadcast, History, Sequencer, _>(options, drop).await
+                live::<History, Ordered<RingBroadcast, _, Sequencer, _>, _>(options, drop).await
             }
             (RoleName::Replica, _) => {
-                live::<Sequenced, Reservations, Executor, _>(options, drop).await
+                live::<Reservations, Ordered<Sequenced, _, Executor, _>, _>(options, drop).await
             }
             (RoleName::Frontend, _) => front_end::live(options).await,
             (RoleName::Detector, _) => mesh::live(options).await,

@@ -65,6 +65,7 @@ pub(crate) enum RoleName {
 pub(crate) enum Protocol {
     MultiPaxos,
     RingBroadcast,
+    PerKey,
     #[value(name = "PBFT")]
     Pbft,
 }

@@ -13,6 +13,8 @@ use quorate_services::kv::pb;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
+use crate::plain;
+
 /// A flag for compression, and a length.
 const FRAME_HEADER_BYTES: usize = 5;
 const REPLY_BYTES_MAX: usize = 16 << 20;
@@ -26,7 +28,7 @@ pub enum ClientError {
     Transport(#[from] h2::Error),
     #[error("the connection had ended: {0}")]
     NotSent(h2::Error),
-    #[error("refused with gRPC status {code}: {message}")]
+    #[error("refused with status {code}: {message}")]
     Status { code: String, message: String },
     #[error("unreadable reply: {0}")]
     Decode(#[from] prost::DecodeError),
@@ -74,29 +76,42 @@ pub struct Client {
     requests: SendRequest<Bytes>,
     /// From a login.
     pub token: Option<HeaderValue>,
+    /// Puts, gets and deletes go through plain HTTP, and tell no revisions.
+    pub(crate) is_plain: bool,
 }
 
 impl Client {
     pub async fn over(
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     ) -> Result<Self, ClientError> {
-        let (requests, connection) = h2::client::Builder::new()
+        let (requests, mut connection) = h2::client::Builder::new()
             .initial_window_size(WINDOW_BYTES)
             .initial_connection_window_size(WINDOW_BYTES)
             .enable_push(false)
             .handshake(stream)
             .await?;
+        let mut pings = connection.ping_pong().expect("it has not been taken before");
         tokio::spawn(connection);
-        Ok(Self { requests, token: None })
+        // As in gRPC's own clients, no request goes out before the server has spoken. One that is
+        // stopping closes a connection that is still silent.
+        pings.ping(h2::Ping::opaque()).await.map_err(ClientError::NotSent)?;
+        Ok(Self { requests, token: None, is_plain: false })
     }
 
     pub async fn put(&mut self, key: Bytes, value: Bytes) -> Result<pb::PutResponse, ClientError> {
+        if self.is_plain {
+            return self.on_key(Method::PUT, &key, value).await.map(|_| Default::default());
+        }
         let request = pb::PutRequest { key, value, ..Default::default() };
         self.call("http://localhost/etcdserverpb.KV/Put", request).await
     }
 
     /// A linearizable read of one key.
     pub async fn get(&mut self, key: Bytes) -> Result<Option<pb::KeyValue>, ClientError> {
+        if self.is_plain {
+            let found = plain::value_of(self.on_key(Method::GET, &key, Bytes::new()).await?);
+            return Ok(found.map(|value| plain::entry(key, value)));
+        }
         Ok(self.range(pb::RangeRequest { key, ..Default::default() }).await?.kvs.pop())
     }
 
@@ -108,6 +123,13 @@ impl Client {
     }
 
     pub async fn delete(&mut self, key: Bytes) -> Result<pb::DeleteRangeResponse, ClientError> {
+        if self.is_plain {
+            let found = plain::value_of(self.on_key(Method::DELETE, &key, Bytes::new()).await?);
+            return Ok(pb::DeleteRangeResponse {
+                deleted: found.is_some().into(),
+                ..Default::default()
+            });
+        }
         let request = pb::DeleteRangeRequest { key, ..Default::default() };
         self.call("http://localhost/etcdserverpb.KV/DeleteRange", request).await
     }
@@ -160,9 +182,17 @@ impl Client {
         if let Some(token) = &self.token {
             headers.insert("token", token.clone());
         }
+        self.send(request, false).await
+    }
+
+    pub(crate) async fn send(
+        &mut self,
+        request: Request<()>,
+        is_whole: bool,
+    ) -> Result<(ResponseFuture, SendStream<Bytes>), ClientError> {
         let ready = std::future::poll_fn(|context| self.requests.poll_ready(context)).await;
         ready
-            .and_then(|()| self.requests.send_request(request, false))
+            .and_then(|()| self.requests.send_request(request, is_whole))
             .map_err(ClientError::NotSent)
     }
 }

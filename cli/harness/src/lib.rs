@@ -6,4 +6,5 @@ pub mod history;
 pub mod load;
 pub mod member;
 pub mod pause;
+pub mod plain;
 pub mod workload;

@@ -76,8 +76,9 @@ async fn keep_writing(
     mut client: Client,
     progress: watch::Sender<Progress>,
 ) {
+    let key = Bytes::from(format!("pause-probe/{}", fastrand::u64(..)));
     loop {
-        let write = client.put(Bytes::from_static(b"pause-probe"), Bytes::from_static(b"x"));
+        let write = client.put(key.clone(), Bytes::from_static(b"x"));
         match timeout(ATTEMPT_TIMEOUT, write).await {
             Ok(Ok(_)) => progress.send_modify(|progress| {
                 progress.writes += 1;

@@ -7,11 +7,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::Timestamp;
 use quorate_access::Target;
-use quorate_admin::{Duty, Verdict, backup};
+use quorate_admin::{Verdict, backup};
 use quorate_crds::{Status, names};
 use quorate_manager::{AWAITING_BACKUP, Refounding, Seat, StateCopy, copies};
+use quorate_replica::per_key::Registers;
 use quorate_services::kv::Store;
 use quorate_services::reservations::Reservations;
+use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use super::founding::quota_of;
@@ -34,7 +36,7 @@ pub async fn recover(target: &Target, options: Recover) -> Result<()> {
 
     let file = options.from_file.as_deref().map(BackupFile::open).transpose()?;
     if let Some(file) = &file {
-        check_fit(file, &seats, quota_of(&status)?)?;
+        check_fit(file, &resource, quota_of(&status)?)?;
     }
     let backup = status.backup.filter(|_| resource["spec"]["backup"].is_object());
     let backup =
@@ -123,7 +125,7 @@ fn describe(seats: &[Seat], status: &Status) -> String {
     )
 }
 
-fn check_need(name: &str, spec: &serde_json::Value, status: &Status) -> Result<()> {
+fn check_need(name: &str, spec: &Value, status: &Status) -> Result<()> {
     ensure!(
         !status.holds(Status::AVAILABLE),
         "{name} has a quorum, so there is nothing to recover"
@@ -138,9 +140,11 @@ fn check_need(name: &str, spec: &serde_json::Value, status: &Status) -> Result<(
 }
 
 /// A member would refuse it too, but only after the volumes have been wiped.
-fn check_fit(file: &BackupFile, seats: &[Seat], quota: u64) -> Result<()> {
+fn check_fit(file: &BackupFile, resource: &Value, quota: u64) -> Result<()> {
     let from = BufReader::new(File::open(&file.path)?);
-    let fit = if seats.iter().any(|seat| seat.duty == Some(Duty::Sequencer)) {
+    let fit = if resource["spec"]["protocol"] == "PerKey" {
+        backup::read::<Registers>(from, quota).map(drop)
+    } else if resource["kind"] == "ReplicatedReservationService" {
         backup::read::<Reservations>(from, quota).map(drop)
     } else {
         backup::read::<Store>(from, quota).map(drop)

@@ -28,8 +28,11 @@ pub(super) fn choose(seats: &[Seat], member: Option<&str>) -> Result<StateCopy> 
                 .with_context(|| format!("{member} is no member that answers and holds a state"))?
         }
     };
-    let has_leader = seats.iter().filter_map(|seat| seat.report.as_ref()).any(|it| it.is_leader());
-    if !has_leader && copy.taking == Taking::Applied {
+    let has_leader = seats.iter().filter_map(|seat| seat.report.as_ref()).any(|it| it.can_decide());
+    // A per-key member goes on counting for a moment on those that it has just heard.
+    let is_stateless = |seat: &&Seat| seat.report.as_ref().is_some_and(|it| it.replica().is_none());
+    let has_lost_quorum = 2 * seats.iter().filter(is_stateless).count() >= seats.len();
+    if (!has_leader || has_lost_quorum) && copy.taking == Taking::Applied {
         copy.taking = Taking::Salvaged;
     }
     Ok(copy)

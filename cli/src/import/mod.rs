@@ -20,6 +20,10 @@ const CHANGED: &str = "etcd has changed meanwhile";
 const KEYS: &str = "{human_pos}/{human_len} keys";
 
 pub async fn import(target: &Target, options: &Import) -> Result<()> {
+    ensure!(
+        target.resource().await?["spec"]["protocol"] != "PerKey",
+        "a store with protocol PerKey has no revisions, leases or users, so it cannot hold etcd's data"
+    );
     let (name, quota_bytes) = (target.name(), await_blank(target).await?);
     let reading = async {
         let etcd = Etcd::connect(options).await?;

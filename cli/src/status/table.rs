@@ -123,6 +123,7 @@ fn activity(duty: Option<Duty>, report: &Report) -> &'static str {
         }
         Phase::Running(_) if report.is_leader() => leader,
         Phase::Running(replica) if !replica.membership.is_voter(report.incarnation) => "learner",
+        Phase::Running(replica) if replica.hears_quorum => "peer",
         Phase::Running(replica) if replica.leader.is_none() => "leaderless",
         Phase::Running(replica) if replica.deliveries.is_some() => "executing",
         Phase::Running(_) => follower,

@@ -86,7 +86,7 @@ async fn expect_books(service: &Store<'_, impl Bed>, books: &str) -> Result<()> 
     desk.expect("cancelReservation MTLU1111 MTL1001", &["SUCCESS:"]).await
 }
 
-async fn back_up_destroy_and_restore<'a, B: Bed>(
+pub(super) async fn back_up_destroy_and_restore<'a, B: Bed>(
     bed: &'a B,
     kind: &str,
     mut spec: Value,
@@ -149,7 +149,11 @@ pub async fn a_service_that_lost_its_quorum_is_recovered(bed: &impl Bed) -> Resu
     expect_books(&service, &books).await
 }
 
-async fn recover<B: Bed>(store: &Store<'_, B>, roll: &Roll, victims: &[&str]) -> Result<()> {
+pub(super) async fn recover<B: Bed>(
+    store: &Store<'_, B>,
+    roll: &Roll,
+    victims: &[&str],
+) -> Result<()> {
     let (bed, folder) = (store.bed, tools::scratch_folder()?);
     let [copy, spare] = ["copy", "spare"].map(|it| folder.path().join(it).display().to_string());
     expect_refused(bed.quorate("recover kv --yes").await, "has a quorum")?;

@@ -7,9 +7,11 @@ mod certificates;
 mod healing;
 mod lifecycle;
 mod mesh;
+mod per_key;
 mod reservations;
 mod restraint;
 mod scaling;
+mod validators;
 
 pub use admission::*;
 pub use backups::*;
@@ -18,9 +20,11 @@ pub use certificates::*;
 pub use healing::*;
 pub use lifecycle::*;
 pub use mesh::*;
+pub use per_key::*;
 pub use reservations::*;
 pub use restraint::*;
 pub use scaling::*;
+pub use validators::*;
 
 /// Declares a test for each scenario, in a bed that `$open` gives.
 #[macro_export]
@@ -42,6 +46,7 @@ macro_rules! test_core_scenarios {
             a_frozen_leader_is_restarted,
             a_member_that_lost_its_volume_is_rebuilt,
             a_diverged_member_is_rebuilt,
+            a_per_key_store_heals_from_a_kill_and_a_lost_volume,
             a_deleted_resource_comes_back_with_its_data,
             a_hibernated_store_wakes_with_its_data,
             a_changed_spec_rolls_the_members,
@@ -76,6 +81,8 @@ macro_rules! test_further_scenarios {
             one_member_survives_a_kill,
             five_members_survive_two_faults_at_once,
             a_ring_broadcast_store_heals_alike,
+            a_per_key_member_finds_its_own_wrong_value,
+            a_per_key_store_is_restored_and_recovered,
             two_lost_volumes_are_a_lost_quorum,
             a_paused_manager_repairs_nothing,
             a_thawed_leader_serves_nothing_stale,

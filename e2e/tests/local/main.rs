@@ -12,6 +12,10 @@ quorate_e2e::test_further_scenarios!(LocalBed::open, LocalBed::open);
 
 // Kubernetes has no part in these that the scenarios above do not show.
 quorate_e2e::test_scenarios! { LocalBed::open =>
+    a_per_key_store_speaks_all_of_plain_http_and_no_etcd,
+    multi_paxos_passes_the_validators,
+    ring_broadcast_passes_the_validators,
+    per_key_paxos_passes_the_validators,
     a_frozen_bft_primary_is_restarted,
     a_bft_primary_that_lost_its_volume_is_rebuilt,
     a_corrupted_bft_primary_is_rebuilt,

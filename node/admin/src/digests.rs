@@ -98,6 +98,7 @@ mod tests {
             phase: Phase::Running(ReplicaReport {
                 membership: three(),
                 leader: None,
+                hears_quorum: false,
                 term: 1,
                 applied_index: digests[0].0,
                 caught_up: true,

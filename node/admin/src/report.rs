@@ -74,6 +74,8 @@ pub enum Medium {
 pub struct ReplicaReport {
     pub membership: Membership,
     pub leader: Option<Incarnation>,
+    /// Only in a per-key store, which has no leader.
+    pub hears_quorum: bool,
     pub term: u64,
     pub applied_index: u64,
     /// Since it started, it has applied everything that a leader said was committed; and its
@@ -153,6 +155,12 @@ pub struct Exposure {
     pub seats: BTreeMap<String, (Duty, String)>,
 }
 
+impl ReplicaReport {
+    pub fn has_quorum(&self) -> bool {
+        self.leader.is_some() || self.hears_quorum
+    }
+}
+
 impl Report {
     pub fn replica(&self) -> Option<&ReplicaReport> {
         match &self.phase {
@@ -182,6 +190,11 @@ impl Report {
             Phase::Watching(mesh) => &mesh.links,
             _ => &[],
         }
+    }
+
+    /// Whether it can change the membership.
+    pub fn can_decide(&self) -> bool {
+        self.is_leader() || self.replica().is_some_and(|replica| replica.hears_quorum)
     }
 
     pub fn is_leader(&self) -> bool {

@@ -1,6 +1,7 @@
 //! Replication protocols as pure state machines: no I/O, clock or ambient randomness.
 //!
-//! [`Protocol`] is what the driver hosts. [`Ordering`] is what a replicated service stands on.
+//! [`Protocol`] is what the driver hosts. [`Ordering`] is what a replicated service stands on,
+//! unless it runs [`per_key`].
 //! The [`detector`] runs beside them in every node, and on its own as a [`mesh`].
 
 mod ballot;
@@ -13,6 +14,7 @@ pub mod mesh;
 mod ordering;
 pub mod paxos;
 pub mod pbft;
+pub mod per_key;
 mod protocol;
 pub mod sequenced;
 mod sessions;
@@ -27,5 +29,5 @@ pub use ordering::{
     CHECKPOINTS_KEPT, Checkpoint, Event, LogGap, Ordering, Part, Retention, Slot, State, Status,
     Value,
 };
-pub use protocol::{Copies, Effects, Protocol, TICK};
+pub use protocol::{Copies, Effects, Protocol, REQUEST_TICKS, TICK};
 pub use sessions::{Sessions, Stamp};

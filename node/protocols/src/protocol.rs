@@ -10,6 +10,8 @@ use crate::Incarnation;
 /// Time is a count of ticks. A host that was stalled delivers one tick, not all that it missed, so
 /// a member that wakes up does not suspect everybody.
 pub const TICK: Duration = Duration::from_millis(25);
+/// Seven seconds, as in etcd: long enough to hold a request through several elections.
+pub const REQUEST_TICKS: u64 = 280;
 
 /// The network may lose, repeat, delay and reorder messages, but not forge them.
 pub trait Protocol: Sized + Send + 'static {

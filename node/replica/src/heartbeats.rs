@@ -9,6 +9,7 @@ use std::time::Duration;
 use quorate_protocols::detector::{Attention, Boot, Detector, Packet, Standing, Timing};
 use quorate_protocols::mesh::{LinkState, LinkView};
 use quorate_protocols::{Incarnation, Membership};
+use serde::de::DeserializeOwned;
 
 use crate::{Envelope, encode};
 
@@ -22,11 +23,42 @@ const TIMING: Timing = Timing {
 
 pub(crate) struct Heartbeats {
     detector: Detector<Incarnation>,
+    /// Of the membership that it follows.
+    version: u64,
 }
 
 impl Heartbeats {
     pub fn new(boot: Boot) -> Self {
-        Self { detector: Detector::new(boot, TIMING) }
+        Self { detector: Detector::new(boot, TIMING), version: 0 }
+    }
+
+    pub fn follow(&mut self, membership: &Membership, me: Incarnation, now: Duration) {
+        if std::mem::replace(&mut self.version, membership.version) != membership.version {
+            self.watch(membership.incarnations().filter(|peer| *peer != me), now);
+        }
+    }
+
+    /// Gives the protocol's message, if it is one. A peer that sends nonsense is ignored.
+    pub fn open<M: DeserializeOwned>(
+        &mut self,
+        from: Incarnation,
+        bytes: &[u8],
+        now: Duration,
+    ) -> Option<M> {
+        let (packet, message) = match postcard::from_bytes(bytes).ok()? {
+            Envelope::Heartbeat(packet) => (Some(packet), None),
+            Envelope::Message(message) => (None, Some(message)),
+        };
+        self.receive(from, packet, now);
+        message
+    }
+
+    /// With a hung disk a vote is of no use, and silence is what makes the peers ask for a restart.
+    pub fn send(&mut self, messages: &mut Vec<(Incarnation, Vec<u8>)>, is_disk_hung: bool) {
+        messages.extend(self.take_packets());
+        if is_disk_hung {
+            messages.clear();
+        }
     }
 
     /// These, and no others.

@@ -3,6 +3,7 @@
 //!
 //! A request flows one way: [`Replica`] batches it, the [`driver`] runs the protocol on it, the
 //! [`storage`] logs it, the state machine applies it, and the reply comes out in the [`Outbox`].
+//! A [`per_key`] member has no order to apply. To a host, both are a [`Participant`].
 
 pub mod bft;
 mod checkpoints;
@@ -12,6 +13,8 @@ mod heartbeats;
 mod image;
 mod liaison;
 mod outbox;
+mod participant;
+pub mod per_key;
 mod reads;
 mod relayed;
 mod replica;
@@ -23,10 +26,10 @@ mod timekeeping;
 pub use image::{Image, ImageHeader, genesis_of};
 pub use liaison::{Contact, Liaison, Partner};
 pub use outbox::{Envelope, Outbox, Refusal};
+pub use participant::{Ordered, Participant};
+use quorate_protocols::REQUEST_TICKS;
 pub use replica::{Limits, Replica};
 
-/// Seven seconds, as in etcd: long enough to hold a request through several elections.
-const REQUEST_TICKS: u64 = 280;
 /// How long a forwarded request waits before it is sent again. The wait doubles each time.
 const RETRY_TICKS: u64 = 6;
 

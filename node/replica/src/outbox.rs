@@ -1,7 +1,7 @@
 //! What a replica asks of its host.
 
 use quorate_protocols::Incarnation;
-use quorate_services::StateMachine;
+use quorate_services::{Damage, StateMachine};
 
 use crate::Image;
 use crate::storage::LogTask;
@@ -27,6 +27,17 @@ pub enum Refusal {
     Overloaded,
     /// A write may or may not take effect.
     TimedOut,
+}
+
+impl<S: StateMachine, W> Outbox<S, W> {
+    pub(crate) fn answer(&mut self, machine: &S, query: S::Query, waiter: W) -> Result<(), Damage> {
+        if S::is_heavy(&query) {
+            self.heavy_reads.push((waiter, machine.clone(), query));
+        } else {
+            self.replies.push((waiter, Ok(machine.read(&query)?)));
+        }
+        Ok(())
+    }
 }
 
 impl<S: StateMachine, W> Default for Outbox<S, W> {

@@ -35,6 +35,11 @@ pub trait StateMachine: Clone + Default + Send + 'static {
     /// Whether a query may take long enough that it should run on a clone, off the work loop.
     fn is_heavy(query: &Self::Query) -> bool;
 
+    /// One that must be answered first, if the member may lack writes that were acknowledged.
+    fn query_before_backup() -> Option<Self::Query> {
+        None
+    }
+
     /// It matters only where replies are kept to be sent again.
     fn reply_bytes(_: &Self::Reply) -> usize {
         0

@@ -160,7 +160,7 @@ pub(crate) fn restore<const N: usize>(
 }
 
 /// Each chunk is the number of its section and whole items, each after its length as four bytes.
-pub(crate) fn chunks<T: AsRef<[u8]>>(
+pub fn chunks<T: AsRef<[u8]>>(
     section: u8,
     items: impl Iterator<Item = Result<T, Damage>>,
 ) -> impl Iterator<Item = Result<Vec<u8>, Damage>> {
@@ -185,7 +185,7 @@ fn next_chunk<T: AsRef<[u8]>>(
     Ok(chunk)
 }
 
-pub(crate) fn read_chunks(
+pub fn read_chunks(
     chunks: impl Iterator<Item = Vec<u8>>,
     mut take: impl FnMut(u8, &[u8]) -> Result<(), Damage>,
 ) -> Result<(), Damage> {

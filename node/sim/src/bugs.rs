@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use quorate_admin::Order;
 use quorate_protocols::consensus::{Message, Record};
-use quorate_protocols::{Ballot, pbft};
+use quorate_protocols::{Ballot, pbft, per_key};
 use quorate_replica::Envelope;
 use quorate_replica::storage::LogTask;
 
 use crate::Protocol;
-use crate::protocols::Simulated;
+use crate::subjects::Simulated;
 use crate::traitors::{opened, sealed};
 use crate::world::World;
 
@@ -18,13 +18,13 @@ use crate::world::World;
 pub enum Bug {
     /// Acknowledge records before they are synced
     AcknowledgeBeforeSync,
-    /// A new leader ignores the values that others have accepted
+    /// A new leader, or a proposer, ignores the values that others have accepted
     IgnoreAcceptedValues,
     /// A new leader does not prefer the value of the highest ballot
     IgnoreAcceptedBallots,
     /// Promises are not written to the log
     ForgetPromises,
-    /// A gateway, or whoever believes that it leads, answers reads from its own state
+    /// A gateway, a per-key member, or whoever believes that it leads, answers reads from its own state
     ReadWithoutQuorum,
     /// New files are relied on without a sync of their folder
     SkipFolderSync,
@@ -42,6 +42,8 @@ pub enum Bug {
     TrustOneReplica,
     /// A snapshot is installed whatever its certificate says
     TrustAnySnapshot,
+    /// A deleted key's register is wiped as the delete commits, so an older value can come back
+    WipeOnDelete,
 }
 
 impl Bug {
@@ -52,7 +54,9 @@ impl Bug {
             | Self::DropPrepared
             | Self::TrustOneReplica
             | Self::TrustAnySnapshot => protocol == Protocol::Pbft,
-            _ => protocol != Protocol::Pbft,
+            Self::WipeOnDelete => protocol == Protocol::PerKey,
+            Self::IgnoreAcceptedValues | Self::SkipFolderSync => protocol != Protocol::Pbft,
+            _ => matches!(protocol, Protocol::MultiPaxos | Protocol::RingBroadcast),
         }
     }
 
@@ -101,6 +105,9 @@ impl<P: Simulated> World<P> {
     pub fn plant_bug(&mut self, from: usize, to: usize, bytes: &mut Vec<u8>) {
         use pbft::Message::{Executed, ViewChange};
         let Some(bug) = self.bug else { return };
+        if !P::IS_ORDERED {
+            return self.plant_in_notes(bug, bytes);
+        }
         if !P::IS_BYZANTINE {
             return bug.on_promise(bytes);
         }
@@ -117,6 +124,32 @@ impl<P: Simulated> World<P> {
             }
             _ => {}
         }
+    }
+
+    fn plant_in_notes(&mut self, bug: Bug, bytes: &mut Vec<u8>) {
+        use per_key::{Message::Notes, Note};
+        let Ok(Envelope::Message(Notes { epoch, clock, mut notes })) = postcard::from_bytes(bytes)
+        else {
+            return;
+        };
+        for note in &mut notes {
+            match (bug, &mut *note) {
+                (Bug::IgnoreAcceptedValues, Note::Promise { held, .. }) => *held = Some(None),
+                (Bug::WipeOnDelete, Note::Accept { proposal, .. })
+                    if proposal.content.is_none() =>
+                {
+                    self.tombstones.insert(proposal.ballot);
+                }
+                (Bug::WipeOnDelete, Note::Commit { key, ballot })
+                    if self.tombstones.contains(ballot) =>
+                {
+                    *note = Note::Bury { floor: 0, tombstones: vec![(key.clone(), *ballot)] };
+                }
+                _ => {}
+            }
+        }
+        *bytes = postcard::to_stdvec(&Envelope::Message(Notes { epoch, clock, notes }))
+            .expect("a message encodes");
     }
 }
 

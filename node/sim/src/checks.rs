@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use quorate_admin::{Digest, Incarnation, Membership, Phase};
-use quorate_harness::history::kv::{self as calls, Request};
 use quorate_harness::history::{Call, Reply};
 use quorate_protocols::Slot;
+use quorate_replica::Participant;
 use quorate_services::StateMachine;
 
-use crate::protocols::Simulated;
+use crate::subjects::{Request, Simulated, Versions};
 use crate::world::World;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -118,10 +118,14 @@ impl<P: Simulated> World<P> {
             let member = machine.name.clone();
             let store = machine.replica().expect("the cluster is Ready").machine();
             let is_held = |key: &str| {
-                let Request::Read(query) = calls::request(key.to_owned().into(), Call::Get) else {
+                let Request::Read(query) =
+                    P::request(key.to_owned().into(), Call::Get, &Versions::new())
+                else {
                     unreachable!("a get is a read")
                 };
-                matches!(store.read(&query.into()), Ok(Ok(found)) if calls::reply(&found) != Reply::Found(None))
+                let found = store.read(&query).ok();
+                let found = found.and_then(|it| P::reply(Call::Get, it, &mut Versions::new()));
+                matches!(found, Some(Reply::Found(Some(_))))
             };
             if let Some(key) = self.clients.ledger().find(|key| !is_held(key)) {
                 return Err(Failure::Durability { member, key: key.into() });

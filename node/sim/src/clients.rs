@@ -2,15 +2,14 @@
 
 use std::time::Duration;
 
-use quorate_harness::history::kv::{self as calls, Request};
 use quorate_harness::history::{self, Call, Operation, Outcome, Value};
 use quorate_protocols::pbft::CHUNK_BYTES_MAX;
-use quorate_replica::Refusal;
+use quorate_replica::{Participant, Refusal};
 use quorate_services::kv;
 
 use crate::Bug;
 use crate::checks::Failure;
-use crate::protocols::Simulated;
+use crate::subjects::{ReplyOf, Request, Simulated, Versions};
 use crate::world::World;
 
 const CLIENTS: u32 = 5;
@@ -32,6 +31,7 @@ pub enum Ticket {
 pub struct Clients {
     /// `None` was refused, and so certainly had no effect.
     history: Vec<Option<Operation>>,
+    versions: Versions,
     pub completed: u64,
     pub are_stopped: bool,
     pub only_seat: Option<usize>,
@@ -43,14 +43,21 @@ impl Clients {
         self.finished == CLIENTS
     }
 
-    pub fn complete(&mut self, index: usize, reply: Result<kv::Reply, Refusal>, at: Duration) {
+    pub fn complete<P: Simulated>(
+        &mut self,
+        index: usize,
+        reply: Result<ReplyOf<P>, Refusal>,
+        at: Duration,
+    ) {
         let entry = &mut self.history[index];
         match reply {
             Ok(reply) => {
-                let reply = calls::reply(&reply.expect("clients send only valid requests"));
                 let operation = entry.as_mut().expect("a refused request gets no reply");
                 assert_eq!(operation.outcome, Outcome::Unknown, "a request gets one reply");
-                operation.outcome = Outcome::Completed { at, reply };
+                match P::reply(operation.call, reply, &mut self.versions) {
+                    Some(reply) => operation.outcome = Outcome::Completed { at, reply },
+                    None => *entry = None,
+                }
                 self.completed += 1;
             }
             Err(Refusal::NotVoter | Refusal::Overloaded) => *entry = None,
@@ -116,6 +123,10 @@ impl<P: Simulated> World<P> {
         let index = self.clients.history.len();
         let value = index as Value;
         let mut key = format!("hot/{}/{}", index / OPERATIONS_PER_GENERATION, self.rng.u8(..2));
+        // These rest for long enough that their tombstones are buried, and are then used again.
+        if !P::IS_ORDERED && self.rng.u8(..20) == 0 {
+            key = format!("cold/{}", self.rng.u8(..24));
+        }
         let call = match self.rng.u8(..12) {
             0..5 => Call::Get,
             5..7 => Call::Put(value),
@@ -130,22 +141,22 @@ impl<P: Simulated> World<P> {
                 Call::Put(value)
             }
         };
-        let (ticket, request) =
-            (Ticket::Operation(index), calls::request(key.clone().into(), call));
+        let (ticket, request) = (
+            Ticket::Operation(index),
+            P::request(key.clone().into(), call, &self.clients.versions),
+        );
         let (invoked, outcome) = (self.now, Outcome::Unknown);
         self.clients.history.push(Some(Operation { client, key, call, invoked, outcome }));
         self.later_on(seat, Duration::ZERO, move |world| {
-            let trusts_itself =
-                world.bug == Some(Bug::ReadWithoutQuorum) && (P::IS_BYZANTINE || world.leads(seat));
+            let trusts_itself = world.bug == Some(Bug::ReadWithoutQuorum)
+                && (P::IS_BYZANTINE || !P::IS_ORDERED || world.leads(seat));
             match request {
                 Request::Read(query) if trusts_itself => {
-                    world.try_turn(seat, |replica| replica.read_locally(query.into(), ticket))
+                    world.try_turn(seat, |replica| replica.read_locally(query, ticket))
                 }
-                Request::Read(query) => {
-                    world.turn(seat, |replica| replica.read(query.into(), ticket))
-                }
+                Request::Read(query) => world.turn(seat, |replica| replica.read(query, ticket)),
                 Request::Write(command) => {
-                    world.turn(seat, |replica| replica.submit(command.encode(), ticket))
+                    world.turn(seat, |replica| replica.submit(command, ticket))
                 }
             }
         });

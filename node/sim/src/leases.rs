@@ -4,13 +4,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use quorate_replica::Refusal;
+use quorate_replica::Participant;
 use quorate_services::StateMachine;
 use quorate_services::kv::{Command, Query, Reply, Response, pb};
 
 use crate::checks::Failure;
 use crate::clients::Ticket;
-use crate::protocols::Simulated;
+use crate::subjects::Simulated;
 use crate::world::World;
 
 const SECONDS: i64 = 4;
@@ -52,10 +52,10 @@ impl<P: Simulated> World<P> {
         self.after(pause, Self::hold_leases);
     }
 
-    pub fn note_lease(&mut self, lease: i64, sent: Duration, reply: Result<Reply, Refusal>) {
+    pub fn note_lease(&mut self, lease: i64, sent: Duration, reply: Option<Reply>) {
         let is_held = match reply {
-            Ok(Ok(Response::Lease(_))) => true,
-            Ok(Ok(Response::Renewed(renewed))) => renewed.seconds == [SECONDS],
+            Some(Ok(Response::Lease(_))) => true,
+            Some(Ok(Response::Renewed(renewed))) => renewed.seconds == [SECONDS],
             _ => false,
         };
         if is_held {
@@ -77,7 +77,7 @@ impl<P: Simulated> World<P> {
     }
 
     pub fn have_leases_expired(&self) -> bool {
-        self.replicas().all(|replica| match replica.machine().read(&Query::Leases.into()) {
+        self.replicas().filter_map(P::store).all(|store| match store.read(&Query::Leases.into()) {
             Ok(Ok(Response::Leases(list))) => list.leases.is_empty(),
             _ => false,
         })

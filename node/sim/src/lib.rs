@@ -20,6 +20,7 @@ mod sightings;
 mod snapshots;
 mod spec;
 mod storm;
+mod subjects;
 mod traitors;
 mod watchers;
 mod world;
@@ -41,12 +42,14 @@ pub enum Protocol {
     MultiPaxos,
     RingBroadcast,
     Pbft,
+    PerKey,
 }
 
 pub fn simulate(protocol: Protocol, seed: u64, bug: Option<Bug>) -> Result<Tally, Failure> {
     match protocol {
         Protocol::MultiPaxos => world::World::<Paxos>::new(seed, bug).run(),
         Protocol::RingBroadcast => world::World::<RingBroadcast>::new(seed, bug).run(),
+        Protocol::PerKey => world::World::<subjects::PerKey>::new(seed, bug).run(),
         Protocol::Pbft => world::World::<protocols::Bft>::new(seed, bug).run(),
     }
 }

@@ -5,19 +5,18 @@ use std::time::Duration;
 use quorate_admin::{Duty, Incarnation, Pass, Phase};
 use quorate_protocols::{Identity, TICK};
 use quorate_replica::storage::{Log, LogTask, Owner, StorageError, verify};
-use quorate_replica::{Outbox, Replica};
-use quorate_services::kv::Store;
+use quorate_replica::{Outbox, Participant};
 use quorate_services::{Damage, ScrubDepth, StateMachine};
 
 use crate::clients::Ticket;
-use crate::protocols::Simulated;
 use crate::spec::Spec;
+use crate::subjects::Simulated;
 use crate::world::World;
 use crate::{Bug, SimDisk};
 
 const SCRUB_EVERY_TICKS: u32 = 200;
 
-pub type SimReplica<P> = Replica<P, Store, Ticket>;
+pub type SimReplica<P> = <P as Simulated>::Replica;
 
 pub struct Machine<P: Simulated> {
     pub name: String,
@@ -106,7 +105,7 @@ impl<P: Simulated> World<P> {
         let loaded = owner.clone().claim(&machine.disk).and_then(|claimed| {
             (machine.incarnation, owner) = (claimed.incarnation, claimed);
             let log = Log::open(machine.disk.clone(), owner.incarnation)?;
-            Ok((Replica::recover(&owner.identity(), &log, self.limits)?, log))
+            Ok((P::Replica::recover(&owner.identity(), &log, self.limits)?, log))
         });
 
         let mut identity = owner.identity();
@@ -216,21 +215,23 @@ impl<P: Simulated> World<P> {
         if let Err(damage) = input(replica).and_then(|()| replica.flush()) {
             return self.fail(seat, StorageError::Memory(damage));
         }
-        let outbox = std::mem::take(&mut replica.outbox);
+        let outbox = std::mem::take(replica.outbox());
         self.check_agreement(seat, before);
         self.record_changes(seat, before);
         self.ambush(seat, before);
         self.empty_outbox(seat, outbox);
     }
 
-    fn empty_outbox(&mut self, seat: usize, outbox: Outbox<Store, Ticket>) {
+    fn empty_outbox(&mut self, seat: usize, outbox: Outbox<P::State, Ticket>) {
         for (to, message) in outbox.messages {
             self.transmit(seat, to, message);
         }
         for (ticket, reply) in outbox.replies {
             match ticket {
-                Ticket::Operation(index) => self.clients.complete(index, reply, self.now),
-                Ticket::Lease(lease, sent) => self.note_lease(lease, sent, reply),
+                Ticket::Operation(index) => self.clients.complete::<P>(index, reply, self.now),
+                Ticket::Lease(lease, sent) => {
+                    self.note_lease(lease, sent, reply.ok().and_then(P::store_reply))
+                }
                 Ticket::Nobody => {}
             }
         }

@@ -7,13 +7,13 @@ use quorate_admin::{Certified, Order, Phase, ReplicaReport, Report};
 use quorate_manager::{
     Action, Health, Observation, Process, Record, Seat, Site, Step, judge_digests, plan, plan_bft,
 };
-use quorate_replica::Image;
 use quorate_replica::bft::accuse_everybody;
+use quorate_replica::{Image, Participant};
 
 use crate::machine::SimReplica;
-use crate::protocols::Simulated;
 use crate::sightings::{Handle, Sighting, Sightings};
 use crate::spec::{DEAD_NODE_GRACE, Spec};
+use crate::subjects::Simulated;
 use crate::world::World;
 use crate::{SimDisk, Treason};
 
@@ -131,8 +131,7 @@ impl<P: Simulated> World<P> {
         let process = self.machines[seat].process.as_ref()?;
         let is_lying = self.traitor_at(seat).is_some_and(|traitor| traitor.treason == Treason::Lie);
         let running = |replica: &SimReplica<P>| {
-            let mut state =
-                ReplicaReport { witness: replica.protocol().witness(), ..replica.report() };
+            let mut state = ReplicaReport { witness: P::witness(replica), ..replica.report() };
             if is_lying {
                 accuse_everybody(&process.identity, &mut state);
             }

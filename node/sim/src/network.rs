@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use quorate_protocols::Incarnation;
+use quorate_replica::Participant;
 
-use crate::protocols::Simulated;
+use crate::subjects::Simulated;
 use crate::world::{World, pick};
 
 pub struct Network {
@@ -68,7 +69,7 @@ impl<P: Simulated> World<P> {
                 world.later_on(seat, Duration::ZERO, move |world| {
                     world.turn(seat, |replica| {
                         if is_gateway {
-                            replica.run(|protocol, _| protocol.admit_gateway(sender));
+                            P::admit_gateway(replica, sender);
                         }
                         replica.receive(sender, &message)
                     });

@@ -1,4 +1,4 @@
-//! The protocols that a world can run.
+//! The ordering protocols that a world can run.
 
 use quorate_admin::Witness;
 use quorate_protocols::broadcast::RingBroadcast;
@@ -9,18 +9,18 @@ use quorate_protocols::{
     State, Status, Value,
 };
 
-pub trait Simulated: Ordering {
-    const IS_BYZANTINE: bool = false;
+pub trait Orderer: Ordering {
+    const MAY_LIE: bool = false;
 
-    fn admit_gateway(&mut self, _: Incarnation) {}
+    fn welcome(&mut self, _: Incarnation) {}
 
-    fn witness(&self) -> Witness {
+    fn testify(&self) -> Witness {
         Witness::default()
     }
 }
 
-impl Simulated for Paxos {}
-impl Simulated for RingBroadcast {}
+impl Orderer for Paxos {}
+impl Orderer for RingBroadcast {}
 
 /// Either role of a `BftCluster`, so that the machines of one world are of one type.
 pub enum Bft {
@@ -66,16 +66,16 @@ where
     result
 }
 
-impl Simulated for Bft {
-    const IS_BYZANTINE: bool = true;
+impl Orderer for Bft {
+    const MAY_LIE: bool = true;
 
-    fn admit_gateway(&mut self, gateway: Incarnation) {
+    fn welcome(&mut self, gateway: Incarnation) {
         if let Self::Replica(replica) = self {
             replica.admit_gateway(gateway);
         }
     }
 
-    fn witness(&self) -> Witness {
+    fn testify(&self) -> Witness {
         let mut witness = Witness::default();
         match self {
             Self::Replica(replica) => witness.equivocations.extend(replica.convictions().cloned()),

@@ -3,7 +3,7 @@
 
 use crate::SimDisk;
 use crate::machine::Machine;
-use crate::protocols::Simulated;
+use crate::subjects::Simulated;
 use crate::world::World;
 
 impl<P: Simulated> World<P> {

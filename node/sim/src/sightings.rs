@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use quorate_manager::{Observation, judge_digests};
 
 use crate::SimDisk;
-use crate::protocols::Simulated;
+use crate::subjects::Simulated;
 use crate::world::World;
 
 /// Some ten seconds of passes.

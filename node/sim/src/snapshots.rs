@@ -2,11 +2,10 @@
 
 use quorate_admin::{Incarnation, Membership, Phase, may_install};
 use quorate_replica::storage::{Disk, LogTask, StorageError, save_snapshot};
-use quorate_replica::{Image, ImageHeader, Replica};
-use quorate_services::kv::Store;
+use quorate_replica::{Image, ImageHeader, Participant};
 
 use crate::Bug;
-use crate::protocols::Simulated;
+use crate::subjects::Simulated;
 use crate::world::World;
 
 impl<P: Simulated> World<P> {
@@ -14,8 +13,8 @@ impl<P: Simulated> World<P> {
     pub fn store_snapshot(
         &mut self,
         seat: usize,
-        image: Image<Store>,
-        then: impl FnOnce(&mut Self, Image<Store>) + 'static,
+        image: Image<P::State>,
+        then: impl FnOnce(&mut Self, Image<P::State>) + 'static,
     ) {
         let [save, adopt, clean_up] = [(); 3].map(|()| self.millis(0..=150));
         self.later_on(seat, save, move |world| {
@@ -36,13 +35,13 @@ impl<P: Simulated> World<P> {
     }
 
     /// Gives a blank member its first state, or moves a running one ahead.
-    pub fn install(&mut self, seat: usize, image: Image<Store>) {
+    pub fn install(&mut self, seat: usize, image: Image<P::State>) {
         self.store_snapshot(seat, image, move |world, image| {
             let process = world.machines[seat].process.as_mut().expect("it is running");
             process.is_fetching = false;
             if let (Err(Phase::Receiving), Some(log)) = (&process.state, &process.log) {
                 process.state =
-                    Ok(Replica::start(&process.identity, log.boot(), image, world.limits));
+                    Ok(P::Replica::start(&process.identity, log.boot(), image, world.limits));
             } else {
                 world.try_turn(seat, |replica| replica.install(image));
             }
@@ -76,7 +75,7 @@ impl<P: Simulated> World<P> {
         seat: usize,
         donor: Incarnation,
         known: &Membership,
-    ) -> Option<Image<Store>> {
+    ) -> Option<Image<P::State>> {
         let donor = self.reach(seat, donor)?;
         let mut bytes = Vec::new();
         let mut image = self.machines[donor].replica()?.snapshot();
@@ -89,14 +88,14 @@ impl<P: Simulated> World<P> {
             bytes.truncate(self.rng.usize(..bytes.len()));
         }
         let needs_certificate = P::IS_BYZANTINE && self.bug != Some(Bug::TrustAnySnapshot);
-        let approve = |header: &ImageHeader| match header.certified_bytes::<Store>(known) {
+        let approve = |header: &ImageHeader| match header.certified_bytes::<P::State>(known) {
             None if needs_certificate => Err(StorageError::Damaged("it has no certificate".into())),
             bytes => Ok(bytes),
         };
         Image::read(&bytes[..], approve).ok()
     }
 
-    fn is_vouched_for(&mut self, seat: usize, image: &Image<Store>) -> bool {
+    fn is_vouched_for(&mut self, seat: usize, image: &Image<P::State>) -> bool {
         let (me, checkpoint) = (self.machines[seat].incarnation, &image.checkpoint);
         let mut vote = |voter| {
             let voter = self.reach(seat, voter)?;

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use quorate_admin::{RULES_VERSION, Settings};
+use quorate_replica::Participant;
 use quorate_services::StateMachine;
 
 use crate::Failure;
-use crate::protocols::Simulated;
+use crate::subjects::Simulated;
 use crate::world::{World, pick};
 
 /// No process starts from it.

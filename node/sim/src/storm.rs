@@ -4,11 +4,12 @@
 use std::time::Duration;
 
 use quorate_protocols::{Slot, Trust, majority};
+use quorate_replica::Participant;
 use quorate_replica::storage::Disk;
 use quorate_services::StateMachine;
 
 use crate::SimDisk;
-use crate::protocols::Simulated;
+use crate::subjects::Simulated;
 use crate::world::{World, pick};
 
 /// The manager halts after more.

@@ -6,12 +6,12 @@ use std::time::Duration;
 use fastrand::Rng;
 use quorate_protocols::pbft::{Certificate, Claim, Message, Mischief, NULL, Testimony, ViewChange};
 use quorate_protocols::{Identity, Incarnation, Signed};
+use quorate_replica::Participant;
 use quorate_replica::{Envelope, Image};
 use quorate_services::StateMachine;
-use quorate_services::kv::Store;
 
 use crate::machine::Machine;
-use crate::protocols::Simulated;
+use crate::subjects::Simulated;
 use crate::world::{World, pick};
 
 const OVERHEARD_MAX: usize = 500;
@@ -243,7 +243,7 @@ impl<P: Simulated> World<P> {
     }
 
     /// A wrong state, with the true certificate or with one that the donor has signed for all.
-    pub fn spoil_snapshot(&mut self, donor: usize, image: &mut Image<Store>) {
+    pub fn spoil_snapshot(&mut self, donor: usize, image: &mut Image<P::State>) {
         let is_forged = self.rng.bool();
         let traitor = self
             .traitor_at(donor)

@@ -4,12 +4,13 @@
 use std::time::Duration;
 
 use quorate_protocols::Slot;
+use quorate_replica::Participant;
 use quorate_services::StateMachine;
 use quorate_services::kv::{Feed, Interruption, pb};
 
 use crate::Bug;
 use crate::checks::Failure;
-use crate::protocols::Simulated;
+use crate::subjects::Simulated;
 use crate::world::World;
 
 /// The longest pause of each. The slow one falls behind compaction.
@@ -42,7 +43,10 @@ impl<P: Simulated> World<P> {
     /// The history has a change for each position, so its length is the position to read from.
     pub fn record_changes(&mut self, seat: usize, applied_before: Slot) {
         let replica = self.machines[seat].replica().filter(|it| it.applied() > applied_before);
-        let Some(feed) = replica.map(|replica| replica.machine().feed()) else { return };
+        let Some(feed) = replica.and_then(|replica| P::store(replica)).map(StateMachine::feed)
+        else {
+            return;
+        };
         while let Ok(page) = feed.read(&everything(0), self.watchers.history.len() as u64)
             && !page.events.is_empty()
         {
@@ -63,8 +67,10 @@ impl<P: Simulated> World<P> {
     fn step_watcher(&mut self, watcher: usize) {
         let seat = self.client_seat();
         let is_sound = self.checks.diverged.is_none();
-        if let Some(replica) = self.machines[seat].replica().filter(|_| is_sound) {
-            let feed = replica.machine().feed();
+        if let Some(store) =
+            self.machines[seat].replica().filter(|_| is_sound).and_then(|it| P::store(it))
+        {
+            let feed = store.feed();
             self.resume(watcher, &feed);
         }
         let pause: Duration = self.millis(1..=PAUSES_MILLIS[watcher]);

@@ -5,9 +5,9 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use fastrand::Rng;
-use quorate_admin::Duty;
-use quorate_protocols::{Incarnation, Retention, Signer};
-use quorate_replica::Limits;
+use quorate_admin::{Digest, Duty};
+use quorate_protocols::{Ballot, Incarnation, Retention, Signer};
+use quorate_replica::{Limits, Participant};
 use quorate_services::StateMachine;
 
 use crate::Bug;
@@ -17,7 +17,7 @@ use crate::leases::Leases;
 use crate::machine::{Machine, SimReplica};
 use crate::management::Management;
 use crate::network::Network;
-use crate::protocols::Simulated;
+use crate::subjects::Simulated;
 use crate::traitors::{Traitor, Treason};
 use crate::watchers::Watchers;
 
@@ -34,6 +34,8 @@ pub struct World<P: Simulated> {
     events: BTreeMap<(Duration, u64), Event<P>>,
     scheduled: u64,
     pub bug: Option<Bug>,
+    /// For a bug: the ballots in which tombstones were proposed.
+    pub tombstones: BTreeSet<Ballot>,
     pub is_stormy: bool,
     pub ambush_percent: u8,
     /// The term and membership version of the last leader to commit.
@@ -84,7 +86,7 @@ impl<P: Simulated> World<P> {
             machines: (0..size + gateways).map(|seat| Machine::new(seat, duty(seat))).collect(),
             size,
             seats: size + gateways,
-            wanted_size: (!P::IS_BYZANTINE && seed % 4 == 3).then_some(size),
+            wanted_size: (P::IS_ORDERED && !P::IS_BYZANTINE && seed % 4 == 3).then_some(size),
             operator: Signer::derived_from(&seed.to_le_bytes()),
             traitors: BTreeMap::new(),
             favourite_treason: P::IS_BYZANTINE.then(|| pick(&mut rng, Treason::ALL)),
@@ -95,6 +97,7 @@ impl<P: Simulated> World<P> {
             events: BTreeMap::new(),
             scheduled: 0,
             bug,
+            tombstones: BTreeSet::new(),
             is_stormy: true,
             clients: Clients::default(),
             leases: Leases::default(),
@@ -108,8 +111,10 @@ impl<P: Simulated> World<P> {
         (0..self.machines.len()).for_each(|seat| self.boot(seat));
         self.manage();
         self.start_clients();
-        self.hold_leases();
-        self.start_watchers();
+        if P::IS_ORDERED {
+            self.hold_leases();
+            self.start_watchers();
+        }
         self.storm();
         if self.wanted_size.is_some() {
             self.keep_resizing();
@@ -134,7 +139,9 @@ impl<P: Simulated> World<P> {
         self.run_until("the leases to expire", Self::have_leases_expired)?;
         self.run_until("the watchers to catch up", |world| world.watchers.have_caught_up())?;
         self.heal()?;
+        self.converge()?;
         self.diverge_one()?;
+        self.converge()?;
 
         let applied = self.replicas().map(|replica| replica.applied()).max();
         self.run_until("the followers", |world| {
@@ -174,6 +181,25 @@ impl<P: Simulated> World<P> {
         self.run_until("Ready", |world| world.management.is_ready_since(since))
     }
 
+    fn fingerprint(replica: &SimReplica<P>) -> Option<Digest> {
+        if P::IS_ORDERED {
+            replica.digest_at(replica.applied())
+        } else {
+            Some(replica.machine().digest())
+        }
+    }
+
+    /// With no log to follow, only the sweeps bring the members together.
+    fn converge(&mut self) -> Result<(), Failure> {
+        let tombstones = self.replicas().map(P::tombstones).sum();
+        self.checks.tally.note("tombstones buried", tombstones);
+        self.run_until("the same registers everywhere, and no tombstones", |world| {
+            P::IS_ORDERED
+                || (world.replicas().all(|it| P::tombstones(it) == 0)
+                    && BTreeSet::from_iter(world.replicas().map(Self::fingerprint)).len() == 1)
+        })
+    }
+
     /// It comes last, because until it is found a diverged member gives wrong answers.
     fn diverge_one(&mut self) -> Result<(), Failure> {
         let seat = self.any_seat();
@@ -189,7 +215,7 @@ impl<P: Simulated> World<P> {
             self.machines[seat].impair();
             // While a rebuild backs off, a late write and a compaction can remove the wrong value.
             self.run_until("a rebuild", |world| {
-                let newest = world.replicas().map(|it| it.digest_at(it.applied()));
+                let newest = world.replicas().map(Self::fingerprint);
                 world.machines[seat].incarnation != diverged
                     || BTreeSet::from_iter(newest).len() == 1
                         && world.replicas().count() == world.seats

@@ -13,6 +13,13 @@ fn ring_broadcast_keeps_every_guarantee() {
 }
 
 #[test]
+fn per_key_paxos_keeps_every_guarantee() {
+    assert!(
+        storms_reach_every_path_and_break_nothing(Protocol::PerKey).get("tombstones buried") > 0
+    );
+}
+
+#[test]
 fn pbft_keeps_every_guarantee_against_every_treason() {
     let total = storms_reach_every_path_and_break_nothing(Protocol::Pbft);
     let paths = Treason::ALL.map(Treason::name).into_iter();
@@ -31,9 +38,6 @@ fn storms_reach_every_path_and_break_nothing(protocol: Protocol) -> Tally {
         "disks lost",
         "damage found",
         "divergences repaired",
-        "leases expired",
-        "events watched",
-        "watches compacted",
         "snapshots",
         "snapshots transferred",
         "nodes killed",
@@ -44,7 +48,10 @@ fn storms_reach_every_path_and_break_nothing(protocol: Protocol) -> Tally {
         "MemberWiped",
         "MemberPromoted",
     ];
-    for path in paths {
+    let of_a_log = ["leases expired", "events watched", "watches compacted"];
+    for path in
+        paths.into_iter().chain(of_a_log.into_iter().filter(|_| protocol != Protocol::PerKey))
+    {
         assert!(total.get(path) > 0, "no run had any {path}");
     }
     total

@@ -5,8 +5,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 use prometheus::Histogram;
 use quorate_admin::Duty;
-use quorate_api::{Backend, Cluster, Consistency, KvApi, Origin, Peer, Roster, Unavailable};
+use quorate_api::{
+    Backend, Cluster, Consistency, KvApi, Origin, Peer, PerKeyApi, Roster, Unavailable,
+};
 use quorate_protocols::{Incarnation, Member};
+use quorate_replica::per_key::Registers;
 use quorate_services::{StateMachine, kv};
 use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{oneshot, watch};
@@ -106,12 +109,24 @@ impl<S: StateMachine> Node<S> {
 
 impl ClientApi for KvApi<Node<kv::Store>> {
     async fn serve(&self, stream: Stream, shutdown: CancellationToken) {
-        let caller = match Subject::of(&stream) {
-            Some(Subject { key_prefix: Some(prefix), .. }) => kv::Caller::Confined(prefix.into()),
-            Some(Subject { name: Some(name), .. }) => kv::Caller::Named(name.into()),
-            Some(_) => kv::Caller::Anonymous,
-            None => return,
-        };
-        self.serve_connection(stream, caller, shutdown).await;
+        if let Some(caller) = caller_on(&stream) {
+            self.serve_connection(stream, caller, shutdown).await;
+        }
     }
+}
+
+impl ClientApi for PerKeyApi<Node<Registers>, Registers> {
+    async fn serve(&self, stream: Stream, shutdown: CancellationToken) {
+        if let Some(caller) = caller_on(&stream) {
+            self.serve_connection(stream, caller, shutdown).await;
+        }
+    }
+}
+
+fn caller_on(stream: &Stream) -> Option<kv::Caller> {
+    Some(match Subject::of(stream)? {
+        Subject { key_prefix: Some(prefix), .. } => kv::Caller::Confined(prefix.into()),
+        Subject { name: Some(name), .. } => kv::Caller::Named(name.into()),
+        _ => kv::Caller::Anonymous,
+    })
 }

@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use quorate_admin::{Phase, names};
-use quorate_protocols::{Incarnation, Ordering};
-use quorate_replica::Liaison;
+use quorate_protocols::Incarnation;
 use quorate_replica::storage::{Log, Owner, StorageError, seed};
-use quorate_replica::{Limits, Replica};
+use quorate_replica::{Limits, Participant};
 use quorate_services::StateMachine;
 use tokio::sync::{Semaphore, mpsc, watch};
 use tokio::task::spawn_blocking;
@@ -19,18 +18,17 @@ use crate::options::RoleName;
 use crate::peers::{Linked, Links};
 use crate::replicated::disk::{self, Folder, LogQueue, LogWriter};
 use crate::replicated::metrics::Metrics;
-use crate::replicated::node::{INPUTS_MAX, Input, Node, Stage};
+use crate::replicated::node::{INPUTS_MAX, Input, Node, Stage, Waiter};
 use crate::replicated::peers;
 use crate::replicated::work_loop::WorkLoop;
 use crate::role::{STOP_DEADLINE, stop_signal};
 use crate::servers::{self, CLIENTS_MAX, ClientApi, Clients};
 use crate::{Options, fatal};
 
-pub async fn live<P, S, L, A>(options: Options, api: impl FnOnce(Arc<Node<S>>) -> A) -> Result<()>
+pub async fn live<S, P, A>(options: Options, api: impl FnOnce(Arc<Node<S>>) -> A) -> Result<()>
 where
-    P: Ordering,
     S: StateMachine,
-    L: Liaison<P, S>,
+    P: Participant<Waiter<S>, State = S>,
     A: ClientApi,
 {
     let stop_signal = stop_signal(&options)?;
@@ -83,12 +81,7 @@ where
     tokio::spawn(servers::serve_admin(node.clone(), listeners.admin));
     tokio::spawn(peers::connect(node.clone(), peer_listener));
     let clients = Clients::serve(node.clone(), listeners.client, CLIENTS_MAX, api(node.clone()));
-    tokio::spawn(work_until_failure::<P, S, L>(
-        node.clone(),
-        claim.map(drop),
-        input_queue,
-        log_queue,
-    ));
+    tokio::spawn(work_until_failure::<S, P>(node.clone(), claim.map(drop), input_queue, log_queue));
 
     let mut stop_signal = std::pin::pin!(stop_signal);
     let is_signalled = node.drain_ordered.run_until_cancelled(&mut stop_signal).await.is_some();
@@ -108,17 +101,16 @@ fn lock_folder(options: &Options) -> Result<Folder> {
 }
 
 /// A member that has failed stays up, to say so. A gateway has nothing that a restart would not cure.
-async fn work_until_failure<P, S, L>(
+async fn work_until_failure<S, P>(
     node: Arc<Node<S>>,
     claim: Result<(), StorageError>,
     inputs: mpsc::Receiver<Input<S>>,
     log_queue: LogQueue,
 ) where
-    P: Ordering,
     S: StateMachine,
-    L: Liaison<P, S>,
+    P: Participant<Waiter<S>, State = S>,
 {
-    let Err(failure) = work::<P, S, L>(&node, claim, inputs, log_queue).await;
+    let Err(failure) = work::<S, P>(&node, claim, inputs, log_queue).await;
     if node.folder.is_none() {
         fatal(failure);
     }
@@ -130,16 +122,15 @@ async fn work_until_failure<P, S, L>(
     node.stage.send_replace(Stage::Idle(phase));
 }
 
-async fn work<P, S, L>(
+async fn work<S, P>(
     node: &Arc<Node<S>>,
     claim: Result<(), StorageError>,
     mut inputs: mpsc::Receiver<Input<S>>,
     log_queue: LogQueue,
 ) -> Result<std::convert::Infallible, StorageError>
 where
-    P: Ordering,
     S: StateMachine,
-    L: Liaison<P, S>,
+    P: Participant<Waiter<S>, State = S>,
 {
     claim?;
     let (mut recovered, mut boot) = (None, 1);
@@ -147,7 +138,7 @@ where
         let me = node.identity();
         let mut loading = spawn_blocking(move || {
             let log = Log::open(folder, me.incarnation)?;
-            Ok::<_, StorageError>((Replica::<P, S, _>::recover(&me, &log, Limits::default())?, log))
+            Ok::<_, StorageError>((P::recover(&me, &log, Limits::default())?, log))
         });
         let (replica, log) = loop {
             tokio::select! {
@@ -168,7 +159,7 @@ where
             loop {
                 match inputs.recv().await {
                     Some(Input::Install(image)) => {
-                        break Replica::start(&node.identity(), boot, *image, Limits::default());
+                        break P::start(&node.identity(), boot, *image, Limits::default());
                     }
                     Some(Input::Fail(failure)) => return Err(failure),
                     _ => {}
@@ -179,7 +170,7 @@ where
     *node.seed() = None;
     node.folder.iter().try_for_each(seed::remove)?;
     info!(applied = replica.applied(), "running");
-    WorkLoop::<P, S, L>::new(node.clone(), replica).run(inputs).await
+    WorkLoop::<S, P>::new(node.clone(), replica).run(inputs).await
 }
 
 /// Returns once this member does not lead, or has nobody to hand over to.

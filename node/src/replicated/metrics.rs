@@ -44,7 +44,11 @@ impl Metrics {
             gauge("is_leader", "1 if this member leads", report.is_leader().into())?;
         }
         if let Some(state) = report.and_then(Report::replica) {
-            gauge("has_leader", "1 if this member knows a leader", state.leader.is_some().into())?;
+            gauge(
+                "has_leader",
+                "1 if this member knows a leader, or in a per-key store a quorum",
+                state.has_quorum().into(),
+            )?;
             gauge("term", "The round of the highest ballot promised", state.term)?;
             gauge("applied_index", "The last slot applied", state.applied_index)?;
             gauge("silent_peers", "Members that the detector suspects", state.silent.len() as u64)?;

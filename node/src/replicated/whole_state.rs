@@ -14,6 +14,7 @@ use axum::{Json, Router};
 use futures::{StreamExt, stream};
 use quorate_admin::state::{BACKUP_PATH, COMPARISON_PATH, SEED_PATH, Seed, Sowing, Taking};
 use quorate_admin::{Incarnation, Member, Phase};
+use quorate_api::{Backend, Consistency};
 use quorate_replica::genesis_of;
 use quorate_replica::storage::seed;
 use quorate_services::reservations::Reservations;
@@ -53,6 +54,9 @@ async fn give_backup<S: StateMachine>(
         let turn = take_turn(&node).await?;
         match taking {
             Taking::Applied => {
+                if let Some(query) = S::query_before_backup() {
+                    node.read(query, Consistency::Linearizable).await?;
+                }
                 let image = node.ask(Question::Image).await.context(NOT_RUNNING)?;
                 stream_out(image.machine, turn).await
             }

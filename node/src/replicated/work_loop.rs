@@ -5,9 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use quorate_api::{Consistency, Unavailable};
-use quorate_protocols::{Ordering, Slot, TICK};
-use quorate_replica::Liaison;
-use quorate_replica::Replica;
+use quorate_protocols::{Slot, TICK};
+use quorate_replica::Participant;
 use quorate_replica::storage::StorageError;
 use quorate_services::{Damage, StateMachine};
 use tokio::sync::{Semaphore, mpsc};
@@ -24,10 +23,9 @@ const INPUTS_PER_TURN_MAX: usize = 2048;
 const HEAVY_READS_RUNNING_MAX: usize = 4;
 const HEAVY_READS_ADMITTED_MAX: usize = 1024;
 
-pub struct WorkLoop<P: Ordering, S: StateMachine, L> {
-    liaison: L,
+pub struct WorkLoop<S: StateMachine, P> {
     node: Arc<Node<S>>,
-    replica: Replica<P, S, Waiter<S>>,
+    replica: P,
     /// They wait for the flush, so that they see a settled state.
     questions: Vec<Question<S>>,
     view: View,
@@ -37,8 +35,8 @@ pub struct WorkLoop<P: Ordering, S: StateMachine, L> {
     heavy_reads_running: Arc<Semaphore>,
 }
 
-impl<P: Ordering, S: StateMachine, L: Liaison<P, S>> WorkLoop<P, S, L> {
-    pub fn new(node: Arc<Node<S>>, replica: Replica<P, S, Waiter<S>>) -> Self {
+impl<S: StateMachine, P: Participant<Waiter<S>, State = S>> WorkLoop<S, P> {
+    pub fn new(node: Arc<Node<S>>, replica: P) -> Self {
         let membership = Arc::new(replica.membership().clone());
         let view = View {
             membership,
@@ -48,7 +46,6 @@ impl<P: Ordering, S: StateMachine, L: Liaison<P, S>> WorkLoop<P, S, L> {
         };
         node.stage.send_replace(Stage::Running(view.clone()));
         Self {
-            liaison: L::start(&replica),
             node,
             replica,
             questions: vec![],
@@ -69,10 +66,7 @@ impl<P: Ordering, S: StateMachine, L: Liaison<P, S>> WorkLoop<P, S, L> {
         loop {
             tokio::select! {
                 biased;
-                _ = ticks.tick() => {
-                    self.replica.tick();
-                    self.liaison.tick(&mut self.replica);
-                }
+                _ = ticks.tick() => self.replica.tick(),
                 _ = queue.recv_many(&mut inputs, INPUTS_PER_TURN_MAX) => {}
             }
             while self.node.faults.is_frozen() {
@@ -82,8 +76,8 @@ impl<P: Ordering, S: StateMachine, L: Liaison<P, S>> WorkLoop<P, S, L> {
                 self.take(input)?;
             }
             self.replica.flush().map_err(StorageError::Memory)?;
-            self.liaison
-                .flush(&mut self.replica, self.node.faults.mischief())
+            self.replica
+                .tell_partners(self.node.faults.mischief())
                 .map_err(StorageError::Memory)?;
             self.publish_view();
             self.publish_feed();
@@ -103,9 +97,9 @@ impl<P: Ordering, S: StateMachine, L: Liaison<P, S>> WorkLoop<P, S, L> {
             Input::Message(from, message) => replica.receive(from, &message),
             Input::LinkClosed(peer) => replica.link_closed(peer),
             Input::Partner(partner, contact) => {
-                self.liaison.contact(replica, &partner, contact).map_err(StorageError::Memory)?
+                replica.contact(&partner, contact).map_err(StorageError::Memory)?
             }
-            Input::Direct(directive) => self.liaison.direct(replica, *directive),
+            Input::Direct(directive) => replica.direct(*directive),
             Input::Synced(number) => replica.synced(number),
             Input::SnapshotSaved => replica.snapshot_saved(),
             Input::RequestSnapshot => replica.request_snapshot(),
@@ -150,15 +144,15 @@ impl<P: Ordering, S: StateMachine, L: Liaison<P, S>> WorkLoop<P, S, L> {
 
     fn publish_feed(&mut self) {
         let replica = &self.replica;
+        self.node.applied_bytes.store(replica.applied_bytes(), Relaxed);
         let (applied, serves) = (replica.applied(), self.view.serves);
         if self.feed_at.replace((applied, serves)) != Some((applied, serves)) {
-            self.node.applied_bytes.store(replica.applied_bytes(), Relaxed);
-            self.node.feed.send_replace(serves.then(|| Arc::new(replica.machine().feed())));
+            self.node.feed.send_replace(serves.then(|| Arc::new(replica.feed())));
         }
     }
 
     fn empty_outbox(&mut self) {
-        let outbox = &mut self.replica.outbox;
+        let outbox = self.replica.outbox();
         for (to, message) in outbox.messages.drain(..) {
             peers::send(&*self.node, to, message);
         }
@@ -210,11 +204,7 @@ impl<P: Ordering, S: StateMachine, L: Liaison<P, S>> WorkLoop<P, S, L> {
         let replica = &self.replica;
         for question in self.questions.drain(..) {
             match question {
-                Question::Report(answer) => {
-                    let mut report = replica.report();
-                    self.liaison.complete_report(replica, &mut report);
-                    let _ = answer.send(report);
-                }
+                Question::Report(answer) => drop(answer.send(replica.report())),
                 Question::Image(answer) => drop(answer.send(replica.image())),
                 Question::Snapshot(answer) => drop(answer.send(replica.snapshot())),
                 Question::Salvage(answer) => drop(answer.send(replica.salvage())),

@@ -151,6 +151,7 @@ impl<'a> Cluster<'a> {
         self.oversight.as_ref().map(|oversight| &oversight.overseer)
     }
 
+    /// In a per-key store, any of the voters that hear a quorum.
     pub fn leader(&self) -> Option<&Case<'a>> {
         let voters = || self.cases.iter().filter(|case| case.is_voter());
         let followers = |case: &Case| {
@@ -163,7 +164,8 @@ impl<'a> Cluster<'a> {
             Trust::Byzantine => followers(case) > self.trust.liars_among(self.cases.len()),
         };
         let claims = voters().filter(is_leader);
-        claims.max_by_key(|case| case.report().and_then(Report::replica).map(|state| state.term))
+        let term = |case: &Case| case.report().and_then(Report::replica).map(|state| state.term);
+        claims.max_by_key(|case| (term(case), case.finding == Finding::Healthy))
     }
 
     /// Voters that are healthy, and whose state a majority vouches for.
@@ -210,7 +212,7 @@ impl Case<'_> {
     }
 
     fn claims_to_lead(&self) -> bool {
-        self.report().is_some_and(|report| report.is_leader() && self.is(report.incarnation))
+        self.report().is_some_and(|report| report.can_decide() && self.is(report.incarnation))
     }
 
     /// What is the matter, for a person. It holds nothing that changes from one look to the next.
@@ -267,7 +269,7 @@ fn examine(seat: &Seat, member: Option<&Member>, membership: Option<&Membership>
         Phase::Running(_) if !is_voter => Finding::Learning,
         Phase::Running(state) => {
             let is_current = membership == Some(&state.membership);
-            if is_current && state.caught_up && state.leader.is_some() {
+            if is_current && state.caught_up && state.has_quorum() {
                 Finding::Healthy
             } else {
                 Finding::CatchingUp

@@ -107,7 +107,9 @@ pub(crate) fn condition(
 }
 
 pub(crate) fn assess(cluster: &Cluster, next: &Next) -> Health {
-    let leader = cluster.leader().map(Case::name);
+    let is_leaderless =
+        |case: &Case| case.report().and_then(|it| it.replica()).is_some_and(|it| it.hears_quorum);
+    let leader = cluster.leader().filter(|case| !is_leaderless(case)).map(Case::name);
     let member = |case: &Case| MemberHealth {
         name: case.name().into(),
         incarnation: (case.member.as_ref().map(|member| member.incarnation))
@@ -168,7 +170,7 @@ fn available(cluster: &Cluster) -> Condition {
         );
         condition(false, "QuorumLost", message)
     } else if cluster.leader().is_some() || (cluster.trust == Trust::AnyTwo && has_two) {
-        condition(true, "QuorumPresent", "a leader is in touch with a quorum")
+        condition(true, "QuorumPresent", "a quorum of the members are in touch")
     } else if cluster.membership.is_some() {
         condition(
             false,

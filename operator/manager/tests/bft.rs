@@ -62,6 +62,7 @@ impl Scene {
                     term: 1,
                     applied_index: 1,
                     caught_up: true,
+                    hears_quorum: false,
                     digests: vec![],
                     silent: vec![],
                     links: vec![],

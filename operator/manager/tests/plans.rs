@@ -29,6 +29,7 @@ impl Scene {
             term: 1,
             applied_index: 1,
             caught_up: true,
+            hears_quorum: false,
             digests: vec![],
             silent: vec![],
             links: vec![],

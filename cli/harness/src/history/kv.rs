@@ -15,8 +15,15 @@ pub enum Request {
     Write(Command),
 }
 
+pub fn encode(value: Value) -> Bytes {
+    value.to_string().into()
+}
+
+pub fn decode(bytes: &[u8]) -> Value {
+    str::from_utf8(bytes).ok().and_then(|text| text.parse().ok()).unwrap_or(GARBAGE)
+}
+
 pub fn request(key: Bytes, call: Call) -> Request {
-    let encode = |value: Value| Bytes::from(value.to_string());
     let put =
         |value| pb::PutRequest { key: key.clone(), value: encode(value), ..Default::default() };
     let read = pb::RangeRequest { key: key.clone(), ..Default::default() };
@@ -38,10 +45,8 @@ pub fn request(key: Bytes, call: Call) -> Request {
 }
 
 pub fn reply(response: &Response) -> Reply {
-    let found = |read: &pb::RangeResponse| {
-        let decode = |bytes| str::from_utf8(bytes).ok()?.parse().ok();
-        Reply::Found(read.kvs.first().map(|entry| decode(&entry.value).unwrap_or(GARBAGE)))
-    };
+    let found =
+        |read: &pb::RangeResponse| Reply::Found(read.kvs.first().map(|entry| decode(&entry.value)));
     match response {
         Response::Range(read) => found(read),
         Response::Txn(txn) => match txn.responses.first().and_then(|first| first.response.as_ref())

@@ -79,6 +79,9 @@ impl Ledger {
         consistency: Consistency,
     ) -> Result<Vec<pb::KeyValue>, ClientError> {
         let mut client = endpoint.connect().await?;
+        if client.is_plain {
+            return client.list(&self.prefix, consistency == Consistency::Local).await;
+        }
         let mut request = pb::RangeRequest {
             key: self.prefix.clone().into(),
             // Only digits follow the prefix, and a colon sorts after them.
@@ -103,7 +106,7 @@ impl Ledger {
             if value != key || !self.entries.contains_key(key) {
                 return Err(Discrepancy::Invented { key: key.clone(), value: value.clone() });
             }
-            if *version != 1 {
+            if *version > 1 {
                 return Err(Discrepancy::Repeated { key: key.clone(), version: *version });
             }
         }

@@ -139,8 +139,16 @@ async fn in_time<T>(request: impl Future<Output = Result<T, ClientError>>) -> Re
 }
 
 async fn perform(client: &mut Client, key: Bytes, call: Call) -> Result<Reply, ClientError> {
+    let found = |value: Option<Bytes>| Reply::Found(value.as_deref().map(kv::decode));
+    match call {
+        Call::Get => return Ok(found(client.get(key).await?.map(|entry| entry.value))),
+        Call::CompareAndSwap { expected, new } if client.is_plain => {
+            let swap = client.swap(&key, expected.map(kv::encode), kv::encode(new)).await?;
+            return Ok(swap.map_or_else(found, |()| Reply::Written));
+        }
+        _ => {}
+    }
     Ok(kv::reply(&match kv::request(key, call) {
-        Request::Read(Query::Range(range)) => Response::Range(client.range(range).await?),
         Request::Write(Command::Put(put)) => Response::Put(client.put(put.key, put.value).await?),
         Request::Write(Command::DeleteRange(delete)) => {
             Response::DeleteRange(client.delete(delete.key).await?)

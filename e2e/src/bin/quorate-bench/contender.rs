@@ -21,12 +21,14 @@ const TICK: Duration = Duration::from_millis(10);
 pub struct Contender {
     /// The leader is last.
     members: Vec<Member>,
+    pub is_per_key: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub enum Ours {
     MultiPaxos,
     RingBroadcast,
+    PerKey,
     /// Four replicas and one gateway.
     Bft,
 }
@@ -91,6 +93,7 @@ pub async fn on_quorate<T>(ours: Ours, trial: &impl AsyncFn(&Contender) -> Resul
         let (kind, mut spec) = match ours {
             Ours::MultiPaxos => (STORE_KIND, json!({})),
             Ours::RingBroadcast => (STORE_KIND, json!({"protocol": "RingBroadcast"})),
+            Ours::PerKey => (STORE_KIND, json!({"protocol": "PerKey"})),
             Ours::Bft => (bft::KIND, json!({"gateways": 1})),
         };
         spec["clientSecurity"] = "Plaintext".into();
@@ -101,8 +104,11 @@ pub async fn on_quorate<T>(ours: Ours, trial: &impl AsyncFn(&Contender) -> Resul
             let admin = Some((store.target.clone(), member.name));
             Some(Member { address, pid: member.pid?, admin })
         });
-        trial(&Contender::of(members.collect::<Option<_>>().context("a member is down")?).await?)
-            .await
+        let members = members.collect::<Option<_>>().context("a member is down")?;
+        match ours {
+            Ours::PerKey => trial(&Contender { members, is_per_key: true }).await,
+            _ => trial(&Contender::of(members).await?).await,
+        }
     };
     LocalBed::open().await?.run(scenario).await
 }
@@ -127,7 +133,7 @@ impl Contender {
         for index in 0..members.len() {
             if members[index].standing().await?.leads {
                 members.rotate_left(index + 1);
-                return Ok(Self { members });
+                return Ok(Self { members, is_per_key: false });
             }
         }
         anyhow::bail!("nobody leads")

@@ -5,7 +5,9 @@ mod day_two;
 mod failover;
 mod features;
 mod kind;
+mod loss;
 mod mesh;
+mod per_key;
 mod reservations;
 mod table;
 mod throughput;
@@ -56,6 +58,10 @@ enum Section {
     Reservations,
     /// Puts under ring broadcast, beside Multi-Paxos
     Ring,
+    /// Per-key Paxos: puts, reads, a hot key, and the pause when a member fails
+    PerKey,
+    /// The three protocols of a store against message loss
+    Loss,
     /// A mesh of 10 and of 50 members beside Serf. Nothing else may be using loopback
     Mesh,
     /// The pause in writes during a rolling restart and a change of size
@@ -110,6 +116,8 @@ async fn main() -> Result<()> {
             }
             Section::Reservations => reservations::measure_beside_etcd(effort).await?,
             Section::Ring => reservations::measure_ring_broadcast(effort).await?,
+            Section::PerKey => per_key::measure(effort).await?,
+            Section::Loss => loss::measure(effort).await?,
             Section::Mesh => mesh::measure_beside_serf(effort).await?,
             Section::Planned => day_two::measure_planned_pauses(effort).await?,
             Section::Backups => day_two::measure_backups(effort).await?,

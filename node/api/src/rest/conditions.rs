@@ -2,65 +2,44 @@
 
 use http::header::{IF_MATCH, IF_NONE_MATCH};
 use http::{HeaderMap, HeaderName};
+pub(super) use quorate_services::keys::{Conditions, Tags};
 
 use super::problem::Problem;
 
 /// For each header. Every tag becomes a compare, and a transaction takes only so many.
 const MAX_TAGS: usize = 100;
 
-pub(crate) struct Conditions {
-    pub if_match: Option<Tags>,
-    pub if_none_match: Option<Tags>,
-}
-
-pub(crate) enum Tags {
-    /// `*`: any version of a key that exists.
-    Any,
-    /// Without the tags that can match nothing, so it may be empty.
-    Versions(Vec<i64>),
-}
-
 pub(super) fn entity_tag(version: i64) -> String {
     format!("\"{version}\"")
 }
 
-impl Conditions {
-    pub(super) fn parse(headers: &HeaderMap) -> Result<Self, Problem> {
-        Ok(Self {
-            if_match: Tags::parse(headers, IF_MATCH)?,
-            if_none_match: Tags::parse(headers, IF_NONE_MATCH)?,
-        })
-    }
+pub(super) fn parse(headers: &HeaderMap) -> Result<Conditions, Problem> {
+    Ok(Conditions {
+        if_match: parse_tags(headers, IF_MATCH)?,
+        if_none_match: parse_tags(headers, IF_NONE_MATCH)?,
+    })
 }
 
-impl Tags {
-    pub fn contains(&self, version: i64) -> bool {
-        match self {
-            Self::Any => true,
-            Self::Versions(versions) => versions.contains(&version),
-        }
+/// It leaves out the tags that can match nothing.
+fn parse_tags(headers: &HeaderMap, name: HeaderName) -> Result<Option<Tags>, Problem> {
+    let lines: Vec<&[u8]> = headers.get_all(&name).iter().map(|line| line.as_bytes()).collect();
+    if lines.is_empty() {
+        return Ok(None);
     }
-
-    fn parse(headers: &HeaderMap, name: HeaderName) -> Result<Option<Self>, Problem> {
-        let lines: Vec<&[u8]> = headers.get_all(&name).iter().map(|line| line.as_bytes()).collect();
-        if lines.is_empty() {
-            return Ok(None);
-        }
-        let joined = lines.join(&b',');
-        let joined = String::from_utf8_lossy(&joined);
-        if joined.trim() == "*" {
-            return Ok(Some(Self::Any));
-        }
-        let tags = split_tags(&joined).ok_or_else(|| {
-            Problem::BadRequest(format!("{name} must be * or quoted entity tags, such as \"7\""))
-        })?;
-        if tags.len() > MAX_TAGS {
-            return Err(Problem::BadRequest(format!("{name} has over {MAX_TAGS} entity tags")));
-        }
-        // If-Match compares strongly, so a weak tag never satisfies it.
-        let comparable = tags.into_iter().filter(|tag| !tag.weak || name == IF_NONE_MATCH);
-        Ok(Some(Self::Versions(comparable.filter_map(|tag| version(tag.text)).collect())))
+    let joined = lines.join(&b',');
+    let joined = String::from_utf8_lossy(&joined);
+    if joined.trim() == "*" {
+        return Ok(Some(Tags::Any));
     }
+    let tags = split_tags(&joined).ok_or_else(|| {
+        Problem::BadRequest(format!("{name} must be * or quoted entity tags, such as \"7\""))
+    })?;
+    if tags.len() > MAX_TAGS {
+        return Err(Problem::BadRequest(format!("{name} has over {MAX_TAGS} entity tags")));
+    }
+    // If-Match compares strongly, so a weak tag never satisfies it.
+    let comparable = tags.into_iter().filter(|tag| !tag.weak || name == IF_NONE_MATCH);
+    Ok(Some(Tags::Versions(comparable.filter_map(|tag| version(tag.text)).collect())))
 }
 
 struct Tag<'a> {

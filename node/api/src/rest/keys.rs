@@ -1,6 +1,7 @@
 //! What the plain HTTP API needs of a store.
 
 use bytes::Bytes;
+pub(super) use quorate_services::keys::{Entry, Page};
 
 use super::conditions::Conditions;
 use super::problem::Problem;
@@ -31,13 +32,6 @@ pub(crate) trait Keys: Sync {
     fn list(&self, list: &List) -> impl Future<Output = Result<Page, Problem>> + Send;
 }
 
-pub(crate) struct Entry {
-    pub key: Bytes,
-    pub value: Bytes,
-    /// Positive, and never used twice for one key, even after a delete.
-    pub version: i64,
-}
-
 pub(crate) struct Written {
     pub version: i64,
     pub created: bool,
@@ -50,8 +44,10 @@ pub(crate) struct List {
     pub consistency: Consistency,
 }
 
-pub(crate) struct Page {
-    /// In key order.
-    pub entries: Vec<Entry>,
-    pub more: bool,
+impl List {
+    pub fn first_key(&self) -> Bytes {
+        // With no `after`, this is the lowest key that there can be.
+        let successor = Bytes::from([self.after.as_deref().unwrap_or_default(), &[0]].concat());
+        successor.max(self.prefix.clone())
+    }
 }

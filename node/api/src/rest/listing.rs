@@ -16,24 +16,26 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'
 
 #[derive(Serialize)]
 struct Listing<'a> {
-    items: &'a [Entry],
+    items: Vec<Item<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     next: Option<String>,
 }
 
-impl Serialize for Entry {
+struct Item<'a>(&'a Entry);
+
+impl Serialize for Item<'_> {
     /// Text stays text. Bytes that are not UTF-8 go under another name, in base64.
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(Some(3))?;
         for (name, binary_name, bytes) in
-            [("key", "keyBase64", &self.key), ("value", "valueBase64", &self.value)]
+            [("key", "keyBase64", &self.0.key), ("value", "valueBase64", &self.0.value)]
         {
             match str::from_utf8(bytes) {
                 Ok(text) => map.serialize_entry(name, text)?,
                 Err(_) => map.serialize_entry(binary_name, &BASE64_STANDARD.encode(bytes))?,
             }
         }
-        map.serialize_entry("etag", &entity_tag(self.version))?;
+        map.serialize_entry("etag", &entity_tag(self.0.version))?;
         map.end()
     }
 }
@@ -48,7 +50,8 @@ pub(super) fn render(list: &List, page: &Page) -> Vec<u8> {
     let items = &page.entries[..fitting.count()];
     let more = page.more || items.len() < page.entries.len();
     let next = items.last().filter(|_| more).map(|last| next_page(list, &last.key));
-    serde_json::to_vec(&Listing { items, next }).expect("a listing is only strings")
+    serde_json::to_vec(&Listing { items: items.iter().map(Item).collect(), next })
+        .expect("a listing is only strings")
 }
 
 fn next_page(list: &List, last_key: &[u8]) -> String {

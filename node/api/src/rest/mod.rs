@@ -4,9 +4,11 @@ mod conditions;
 mod keys;
 mod listing;
 mod ordered;
+mod per_key;
 mod problem;
 mod request;
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
 
@@ -14,16 +16,19 @@ use bytes::Bytes;
 use http::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, ETAG, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode};
 use hyper::body::Incoming;
+use quorate_services::kv::Caller;
 
 use self::conditions::{Conditions, entity_tag};
 use self::keys::{Entry, Keys, Written};
 use self::ordered::OrderedKeys;
+pub use self::per_key::KeyedState;
+use self::per_key::UnorderedKeys;
 pub(crate) use self::problem::Problem;
 use self::request::Operation;
 pub(crate) use self::request::{Parameters, decode};
-use crate::KvBackend;
 use crate::body::Body;
 use crate::session::{Link, Session};
+use crate::{Backend, KvBackend};
 
 const REVISION: HeaderName = HeaderName::from_static("quorate-revision");
 pub(crate) const JSON: HeaderValue = HeaderValue::from_static("application/json");
@@ -33,7 +38,32 @@ pub(crate) async fn handle(
     request: Request<Incoming>,
 ) -> Response<Body> {
     let is_head = request.method() == Method::HEAD;
-    let mut response = respond(link, request).await.unwrap_or_else(Problem::into_response);
+    finish(respond(link, request).await, is_head)
+}
+
+/// Such a store has no revision. The header only asks for a read that cannot be behind.
+pub(crate) async fn handle_per_key<S: KeyedState>(
+    backend: Arc<impl Backend<S>>,
+    caller: Caller,
+    request: Request<Incoming>,
+) -> Response<Body> {
+    let is_head = request.method() == Method::HEAD;
+    let responding = async {
+        let has_seen = revision_seen(&request)? > 0;
+        run(&UnorderedKeys { backend, caller, has_seen, state: PhantomData }, request).await
+    };
+    let mut response = finish(responding.await, is_head);
+    response.headers_mut().insert(REVISION, HeaderValue::from_static("1"));
+    response
+}
+
+fn revision_seen(request: &Request<Incoming>) -> Result<i64, Problem> {
+    let seen = request.headers().get(REVISION).map_or(Some(0), |it| it.to_str().ok()?.parse().ok());
+    seen.ok_or_else(|| Problem::BadRequest("Quorate-Revision must be a number".into()))
+}
+
+fn finish(outcome: Result<Response<Body>, Problem>, is_head: bool) -> Response<Body> {
+    let mut response = outcome.unwrap_or_else(Problem::into_response);
     let omitted = response.body_mut().data.take_if(|_| is_head);
     let headers = response.headers_mut();
     if let Some(omitted) = omitted {
@@ -51,9 +81,7 @@ async fn respond(
     link: Arc<Link<impl KvBackend>>,
     request: Request<Incoming>,
 ) -> Result<Response<Body>, Problem> {
-    let seen = request.headers().get(REVISION).map_or(Some(0), |it| it.to_str().ok()?.parse().ok());
-    let seen =
-        seen.ok_or_else(|| Problem::BadRequest("Quorate-Revision must be a number".into()))?;
+    let seen = revision_seen(&request)?;
     let keys = OrderedKeys {
         session: Session::open(link, request.headers()).await?,
         seen: AtomicI64::new(seen),

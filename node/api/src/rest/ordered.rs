@@ -48,10 +48,8 @@ impl<B: KvBackend> Keys for OrderedKeys<B> {
     }
 
     async fn list(&self, list: &List) -> Result<Page, Problem> {
-        // With no `after`, this is the lowest key that there can be.
-        let successor = Bytes::from([list.after.as_deref().unwrap_or_default(), &[0]].concat());
         let request = pb::RangeRequest {
-            key: successor.max(list.prefix.clone()),
+            key: list.first_key(),
             range_end: kv::prefix_end(&list.prefix).into(),
             limit: list.limit as i64,
             ..Default::default()

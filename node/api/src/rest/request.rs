@@ -8,7 +8,7 @@ use http::{Method, Request};
 use hyper::body::Incoming;
 use percent_encoding::percent_decode_str;
 
-use super::conditions::Conditions;
+use super::conditions::{self, Conditions};
 use super::keys::List;
 use super::problem::Problem;
 use crate::Consistency;
@@ -38,7 +38,7 @@ impl Operation {
             Some("/") => return Err(Problem::BadRequest("the key is empty".into())),
             rest => decode(rest.and_then(|r| r.strip_prefix('/')).ok_or(Problem::UnknownPath)?)?,
         };
-        let conditions = Conditions::parse(&head.headers)?;
+        let conditions = conditions::parse(&head.headers)?;
         if is_read {
             let consistency = Parameters::parse(query, &["consistency"])?.consistency()?;
             return Ok(Self::Get { key, conditions, consistency });

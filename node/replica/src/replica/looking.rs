@@ -93,6 +93,7 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
         ReplicaReport {
             membership: self.membership.clone(),
             leader,
+            hears_quorum: false,
             term,
             applied_index: self.applied,
             caught_up,

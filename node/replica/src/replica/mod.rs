@@ -19,7 +19,7 @@ use crate::relayed::Relayed;
 use crate::storage::{Disk, Log, LogTask, StorageError};
 use crate::submissions::{Entry, Submissions};
 use crate::timekeeping::Timekeeping;
-use crate::{Envelope, Image, Outbox, Refusal, encode};
+use crate::{Image, Outbox, Refusal, encode};
 
 const UPKEEP_TICKS: u64 = 4;
 
@@ -51,8 +51,6 @@ pub struct Replica<P: Ordering, S: StateMachine, W> {
     ticks: u64,
     boot: u64,
     heartbeats: Heartbeats,
-    /// The membership that the heartbeats go to.
-    watched_version: u64,
     pub(crate) relayed: Relayed<S::Reply>,
 
     applied: Slot,
@@ -96,7 +94,6 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
             ticks: 0,
             boot,
             heartbeats: Heartbeats::new(boot),
-            watched_version: 0,
             relayed: Relayed::default(),
             applied,
             membership,
@@ -122,12 +119,8 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
     ) -> Result<Option<Self>, StorageError> {
         let Some(image) = log.load_snapshot()? else { return Ok(None) };
         let mut replica = Self::start(identity, log.boot(), image, limits);
-        log.replay(|mut records| {
-            replica.logged_since_snapshot += records.len() as u64;
-            while !records.is_empty() {
-                let record;
-                (record, records) = postcard::take_from_bytes(records)
-                    .map_err(|error| StorageError::Damaged(format!("a log record: {error}")))?;
+        replica.logged_since_snapshot = log.replay_records(|records| {
+            for record in records {
                 (replica.driver.run(|protocol, out| protocol.replay(record, out)))
                     .map_err(|gap| StorageError::Damaged(gap.to_string()))?;
             }
@@ -169,7 +162,7 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
             self.outbox.replies.push((waiter, Err(refusal)));
             return Ok(());
         }
-        self.answer(query, waiter)
+        self.outbox.answer(&self.machine, query, waiter)
     }
 
     /// Like a membership, it is proposed once. The manager looks at the result, and asks again.
@@ -183,16 +176,9 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
         self.driver.run(|protocol, out| protocol.propose(Value::Membership(next), out));
     }
 
-    /// A peer that sends nonsense is ignored.
     pub fn receive(&mut self, from: Incarnation, bytes: &[u8]) {
-        let now = self.uptime();
-        match postcard::from_bytes(bytes) {
-            Ok(Envelope::Heartbeat(packet)) => self.heartbeats.receive(from, Some(packet), now),
-            Ok(Envelope::Message(message)) => {
-                self.heartbeats.receive(from, None, now);
-                self.driver.run(|protocol, out| protocol.receive(from, message, out));
-            }
-            Err(_) => {}
+        if let Some(message) = self.heartbeats.open(from, bytes, self.uptime()) {
+            self.driver.run(|protocol, out| protocol.receive(from, message, out));
         }
     }
 
@@ -232,12 +218,8 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
             .extend(expired.into_iter().map(|waiter| (waiter, Err(Refusal::TimedOut))));
 
         let uptime = self.uptime();
-        if self.part() != Part::Gateway
-            && std::mem::replace(&mut self.watched_version, self.membership.version)
-                != self.membership.version
-        {
-            self.heartbeats
-                .watch(self.membership.incarnations().filter(|peer| *peer != self.me), uptime);
+        if self.part() != Part::Gateway {
+            self.heartbeats.follow(&self.membership, self.me, uptime);
         }
         self.heartbeats.tick(uptime);
         if self.ticks.is_multiple_of(UPKEEP_TICKS) {
@@ -297,14 +279,10 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
             }
         }
         while let Some((query, waiter)) = self.reads.pop_ready(self.applied) {
-            self.answer(query, waiter)?;
+            self.outbox.answer(&self.machine, query, waiter)?;
         }
         self.snapshot_if_due();
-        self.outbox.messages.extend(self.heartbeats.take_packets());
-        // Its vote is of no use, and silence is what makes its peers ask for a restart.
-        if self.driver.is_disk_hung() {
-            self.outbox.messages.clear();
-        }
+        self.heartbeats.send(&mut self.outbox.messages, self.driver.is_disk_hung());
         Ok(())
     }
 
@@ -320,15 +298,6 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
             return Ok(());
         }
         Err(Damage("another process has taken this gateway's seat".into()))
-    }
-
-    fn answer(&mut self, query: S::Query, waiter: W) -> Result<(), Damage> {
-        if S::is_heavy(&query) {
-            self.outbox.heavy_reads.push((waiter, self.machine.clone(), query));
-        } else {
-            self.outbox.replies.push((waiter, Ok(self.machine.read(&query)?)));
-        }
-        Ok(())
     }
 
     fn snapshot_if_due(&mut self) {

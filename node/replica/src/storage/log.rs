@@ -4,6 +4,7 @@ use std::io;
 
 use quorate_protocols::{Incarnation, Slot};
 use quorate_services::StateMachine;
+use serde::de::DeserializeOwned;
 
 use super::disk::Cursor;
 use super::manifest::{Manifest, holds_data};
@@ -97,6 +98,26 @@ impl<D: Disk> Log<D> {
             Segment::open(&self.disk, self.incarnation, extent.segment)?
                 .read_durable(extent.bytes, &mut visit)
         })
+    }
+
+    /// The same, decoded. Gives their size.
+    pub(crate) fn replay_records<R: DeserializeOwned>(
+        &self,
+        mut visit: impl FnMut(Vec<R>) -> Result<(), StorageError>,
+    ) -> Result<u64, StorageError> {
+        let mut size = 0;
+        self.replay(|mut bytes| {
+            size += bytes.len() as u64;
+            let mut records = Vec::new();
+            while !bytes.is_empty() {
+                let record;
+                (record, bytes) = postcard::take_from_bytes(bytes)
+                    .map_err(|error| StorageError::Damaged(format!("a log record: {error}")))?;
+                records.push(record);
+            }
+            visit(records)
+        })?;
+        Ok(size)
     }
 
     /// Group commit: neighbouring appends share one write and one sync.
