@@ -1,7 +1,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := help
-.PHONY: help demo test lint image bench soak generate build crdgen tools deploy
+.PHONY: help demo test test-locally test-on-kind lint image bench soak generate build crdgen tools deploy
 
 IMAGE_REPOSITORY ?= localhost/quorate
 IMAGE_TAG ?= dev
@@ -35,9 +35,15 @@ help:
 demo: deploy ## Run a store on a local kind cluster, and use it with etcdctl
 	@e2e/demo.sh
 
-test: tools build ## Run every test: units, the simulator, local processes, and then kind
+# Most tests wait far more than they compute, so the two halves run side by side.
+test: deploy ## Run every test: units, the simulator, local processes and kind
+	cargo test $(CARGO_FLAGS) --no-run
+	$(MAKE) --jobs=2 --output-sync=target test-locally test-on-kind
+
+test-locally:
 	cargo test $(CARGO_FLAGS)
-	$(MAKE) deploy
+
+test-on-kind:
 	cargo test $(CARGO_FLAGS) --test kind
 	PATH=$(abspath $(BINARIES)):$$PATH $(PYTEST) e2e/monitoring/test_exports.py
 
