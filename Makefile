@@ -27,21 +27,24 @@ BENCH := cargo build $(CARGO_FLAGS) --bin quorate-bench \
   --config profile.release.package.quorate-e2e.opt-level=3 \
   --config profile.release.package.quorate-e2e.debug-assertions=false && $(BINARIES)/quorate-bench
 SCRIPTS = $(shell grep -rlE '^#!.*\b(ba)?sh$$' .ci deploy e2e)
+ASSETS := cli/src/dashboard/live.js cli/src/pages/style.css
+DENO := DENO_NO_UPDATE_CHECK=1 e2e/suites/python.sh -m deno
 PYTEST := e2e/suites/python.sh -B -m pytest -q -p no:cacheprovider
 
 help:
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 10
 
-demo: deploy ## Run a store on a local kind cluster, and use it with etcdctl
-	@e2e/demo.sh
+demo: deploy ## Run the four examples on a local kind cluster, break each, and watch it heal
+	@PATH=$(abspath $(BINARIES)):$$PATH e2e/demo.sh
 
 # Most tests wait far more than they compute, so the two halves run side by side.
-test: deploy ## Run every test: units, the simulator, local processes and kind
+test: deploy ## Run every test: units, the simulator, local processes, a browser and kind
 	cargo test $(CARGO_FLAGS) --no-run
 	$(MAKE) --jobs=2 --output-sync=target test-locally test-on-kind
 
 test-locally:
 	cargo test $(CARGO_FLAGS)
+	PATH=$(abspath $(BINARIES)):$$PATH $(PYTEST) e2e/browser
 
 test-on-kind:
 	cargo test $(CARGO_FLAGS) --test kind
@@ -56,6 +59,9 @@ lint: crdgen ## Check formatting, clippy, scripts, the chart, the alerts and the
 	shellcheck $(SCRIPTS)
 	e2e/suites/python.sh -m ruff check --no-cache --extend-select ANN,I e2e
 	e2e/suites/python.sh -m ruff format --no-cache --check --line-length 100 e2e
+	$(DENO) fmt --check --line-width 100 $(ASSETS)
+	$(DENO) lint $(filter %.js,$(ASSETS))
+	$(DENO) check $(filter %.js,$(ASSETS))
 	helm lint --strict --quiet charts/quorate
 	promtool check rules --lint-fatal charts/quorate/files/rules.yaml
 	promtool test rules e2e/monitoring/alerts.yaml
@@ -73,7 +79,7 @@ bench: tools build ## Measure against etcd and Serf, and time start-up and repai
 	$(MAKE) deploy
 	$(BENCH) --rounds $(ROUNDS) kind dead-node operator
 
-soak: deploy ## Run long fault tests on kind and in the simulator
+soak: deploy ## Run long experiments and fault tests, locally, on kind and in the simulator
 	cargo test $(CARGO_FLAGS) --test soak
 	$(BINARIES)/quorate-sim --seeds 4000
 	$(BINARIES)/quorate-sim --seeds 4000 --protocol ring-broadcast

@@ -1137,6 +1137,10 @@ spec:
                     pod:
                       description: Its pod's name, where that is not its own.
                       type: string
+                    rebuilds:
+                      description: How often it has been rebuilt since it was last healthy for an hour. Further rebuilds wait from 2, and halt at 5.
+                      format: int32
+                      type: integer
                     role:
                       description: What it does in the cluster.
                       type: string
@@ -2309,6 +2313,10 @@ spec:
                     pod:
                       description: Its pod's name, where that is not its own.
                       type: string
+                    rebuilds:
+                      description: How often it has been rebuilt since it was last healthy for an hour. Further rebuilds wait from 2, and halt at 5.
+                      format: int32
+                      type: integer
                     role:
                       description: What it does in the cluster.
                       type: string
@@ -3563,6 +3571,10 @@ spec:
                     pod:
                       description: Its pod's name, where that is not its own.
                       type: string
+                    rebuilds:
+                      description: How often it has been rebuilt since it was last healthy for an hour. Further rebuilds wait from 2, and halt at 5.
+                      format: int32
+                      type: integer
                     role:
                       description: What it does in the cluster.
                       type: string
@@ -4606,6 +4618,10 @@ spec:
                     pod:
                       description: Its pod's name, where that is not its own.
                       type: string
+                    rebuilds:
+                      description: How often it has been rebuilt since it was last healthy for an hour. Further rebuilds wait from 2, and halt at 5.
+                      format: int32
+                      type: integer
                     role:
                       description: What it does in the cluster.
                       type: string

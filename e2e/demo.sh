@@ -1,19 +1,23 @@
 #!/usr/bin/env bash
-# The end of `make demo`: starts the example store on the kind cluster, and uses it with etcdctl.
+# The end of `make demo`: starts the four examples on the kind cluster, uses the store with etcdctl,
+# and then breaks each example. `quorate` must be on the PATH.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 tools=$(e2e/tools.sh kubectl etcdctl)
-certificates=$PWD/target/kind/kv-client
+certificates=$PWD/target/kind/kv-client reports=target/reports
 export PATH=$tools:$PATH KUBECONFIG=$PWD/target/kind/kubeconfig
 export ETCDCTL_CACERT=$certificates/ca.crt ETCDCTL_CERT=$certificates/tls.crt
 export ETCDCTL_KEY=$certificates/tls.key
 
-show() { echo "\$ $*"; "$@"; }
+show() { printf '\n$ %s\n' "$*"; "$@"; }
 
-show kubectl apply -f deploy/examples/paxos-store.yaml
-show kubectl wait paxosstore/kv --for condition=Ready --timeout 3m
-show kubectl get paxosstores,pods
+for example in deploy/examples/*.yaml; do
+  kubectl patch --local -f "$example" --type merge -p '{"spec": {"faultInjection": true}}' -o yaml |
+    kubectl apply -f -
+done
+show kubectl wait quorate --all --for condition=Ready --timeout 5m
+show quorate status
 
 umask 077
 mkdir -p "$certificates"
@@ -34,21 +38,31 @@ show_through_forward() (
 show_through_forward etcdctl put greeting hello
 show_through_forward etcdctl get greeting
 
+mkdir -p "$reports"
+wreck() {
+  printf "\n$ quorate chaos %s --fault '%s'\n" "$1" "$2"
+  quorate chaos "$1" --fault "$2" --report "$reports/$1.html"
+}
+wreck kv 'lose-volume any'
+wreck ledger 'lie any'
+wreck rentals 'lie replica and kill leader'
+wreck mesh 'partition any'
+
 cat <<TEXT
 
-The store is running. To go on:
+All four have healed, and are still running. To go on:
 
-  export PATH=$tools:\$PATH KUBECONFIG=$KUBECONFIG
+  export PATH=$(dirname "$(command -v quorate)"):$tools:\$PATH KUBECONFIG=$KUBECONFIG
+  quorate dashboard &
+  quorate chaos kv --duration 1m
+
+For etcd's clients:
+
   export ETCDCTL_CACERT=$ETCDCTL_CACERT
   export ETCDCTL_CERT=$ETCDCTL_CERT ETCDCTL_KEY=$ETCDCTL_KEY
   export ETCDCTL_ENDPOINTS=https://127.0.0.1:2379
   kubectl port-forward service/kv 2379 &
   etcdctl get greeting
-
-Destroy a member and its volume, and watch the store rebuild it:
-
-  kubectl delete pvc/data-kv-store-1 pod/kv-store-1
-  kubectl events --for paxosstore/kv --watch
 
 Remove everything with: e2e/kind/cluster.sh down
 TEXT

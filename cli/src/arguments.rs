@@ -8,6 +8,7 @@ use std::time::Duration;
 use clap::{Args, Parser, ValueEnum, value_parser};
 use quorate_access::{ClientApi, Location};
 use quorate_admin::Fault;
+use quorate_chaos::Step;
 
 use crate::reservations::{CUSTOMER, MANAGER};
 
@@ -25,8 +26,17 @@ pub struct Arguments {
 pub enum Command {
     /// Run resources as local processes, in the foreground, with their data in --dir or .quorate
     Run(Run),
+    /// Show a resource's conditions and what each member says, or list the resources
+    Status(Status),
+    /// Serve a live, read-only web page of the resources, on loopback
+    Dashboard(Dashboard),
+    /// Rebuild one member on a new volume, if the others can spare it
+    Replace(Replace),
     #[command(flatten)]
     Reach(Reach),
+    /// Print a script that completes commands and options in a shell
+    #[command(after_help = "For example: source <(quorate completions bash)")]
+    Completions { shell: clap_complete::Shell },
     /// One member, as `quorate run` starts it
     #[command(hide = true)]
     Node(quorate_node::Options),
@@ -54,12 +64,14 @@ fn loopback(text: &str) -> anyhow::Result<IpAddr> {
 /// The commands that reach a resource by name.
 #[derive(clap::Subcommand)]
 pub enum Reach {
-    /// Show a resource's conditions, and what each member says about itself
-    Status {
+    /// Strike a resource with faults under a checked workload; exit with 1 if a check fails
+    Chaos(Chaos),
+    /// Have another member lead
+    Switchover {
         /// The resource
         name: String,
-        #[arg(short, long, value_enum, default_value_t = Format::Table)]
-        output: Format,
+        /// [default: the healthy follower that is furthest ahead]
+        pod: Option<String>,
     },
     /// Set a key
     #[command(allow_negative_numbers = true)]
@@ -138,6 +150,92 @@ pub enum Reach {
 }
 
 #[derive(Args)]
+pub struct Status {
+    /// The resource [default: a line for each]
+    pub name: Option<String>,
+    #[arg(short, long, value_enum, default_value_t = Format::Table)]
+    pub output: Format,
+    /// Go on showing it as it changes
+    #[arg(short, long)]
+    pub watch: bool,
+    /// List the resources of every namespace
+    #[arg(short = 'A', long, conflicts_with_all = ["name", "dir"])]
+    pub all_namespaces: bool,
+}
+
+#[derive(Args)]
+pub struct Dashboard {
+    /// Only these resources [default: all]
+    pub names: Vec<String>,
+    /// [default: a free one]
+    #[arg(long, default_value_t = 0, hide_default_value = true)]
+    pub port: u16,
+    /// Show the resources of every namespace
+    #[arg(short = 'A', long, conflicts_with = "dir")]
+    pub all_namespaces: bool,
+}
+
+#[derive(Args)]
+#[command(allow_missing_positional = true)]
+pub struct Replace {
+    /// The resource [default: the one that POD is named after]
+    pub name: Option<String>,
+    /// The member, such as kv-store-0
+    pub pod: String,
+}
+
+const STEPS_HELP: &str = "\
+A step is a fault and whom it strikes, or several joined by `and`: 'lie replica-3 and kill leader'.
+  Faults: kill, lose-volume, partition, crash, freeze, mute, cut=WHOM, loss=0.1, delay=50ms, corrupt,
+          diverge, lie, equivocate. All but kill need `faultInjection: true` in the spec.
+  Whom:   any (the default), leader, follower, tolerated, all, a role, or a member.";
+
+#[derive(Args)]
+#[command(after_help = STEPS_HELP)]
+pub struct Chaos {
+    /// The resource
+    pub name: String,
+    /// A file with an Experiment, or - for standard input. The other options override it
+    #[arg(short, long, value_name = "FILE")]
+    pub filename: Option<PathBuf>,
+    /// A step; repeat it for more [default: all that suit the resource]
+    #[arg(long = "fault", value_name = "STEP")]
+    pub steps: Option<Vec<Step>>,
+    /// Draw steps at random for this long [default: each given step once, or else 1m]
+    #[arg(long, value_parser = humantime::parse_duration)]
+    pub duration: Option<Duration>,
+    /// Repeats an earlier choice of steps and members [default: a random one]
+    #[arg(long)]
+    pub seed: Option<u64>,
+    /// How long a freeze or a network fault lasts [default: 4s]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    pub hold: Option<Duration>,
+    /// Fail if a fault takes longer to heal [default: 6m]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    pub heal_within: Option<Duration>,
+    /// Fail if a mesh takes longer to report a fault [default: 3s and twice its own deadline]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    pub detect_within: Option<Duration>,
+    /// Its keys go under this and a random part [default: quorate-chaos/]
+    #[arg(long, value_name = "PREFIX")]
+    pub key_prefix: Option<String>,
+    /// Inject nothing, and check while another tool does
+    #[arg(long, conflicts_with = "steps")]
+    pub observe_only: bool,
+    /// Print the schedule and check your rights, but change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Write a self-contained HTML report
+    #[arg(long, value_name = "FILE")]
+    pub report: Option<PathBuf>,
+    #[arg(short, long, value_enum, default_value_t = Format::Table)]
+    pub output: Format,
+    /// Do not ask before killing pods
+    #[arg(short, long)]
+    pub yes: bool,
+}
+
+#[derive(Args)]
 pub struct Recover {
     /// The resource
     pub name: String,
@@ -200,7 +298,8 @@ pub enum Format {
 
 impl Reach {
     pub fn name(&self) -> &str {
-        let (Self::Status { name, .. }
+        let (Self::Switchover { name, .. }
+        | Self::Chaos(Chaos { name, .. })
         | Self::Put { name, .. }
         | Self::Get { name, .. }
         | Self::Delete { name, .. }
@@ -218,7 +317,8 @@ impl Reach {
     /// What to say of a resource that speaks `api`, if the command is of no use with it.
     pub fn objection(&self, api: ClientApi) -> Option<&'static str> {
         match self {
-            Self::Status { .. } | Self::Fault { .. } => None,
+            Self::Chaos(_) | Self::Fault { .. } => None,
+            Self::Switchover { .. } => (api == ClientApi::Mesh).then_some("has no leader"),
             Self::Put { .. }
             | Self::Get { .. }
             | Self::Delete { .. }

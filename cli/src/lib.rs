@@ -2,11 +2,15 @@
 
 mod arguments;
 mod backups;
+mod chaos;
 mod client;
+mod dashboard;
 mod fault;
 mod import;
 mod kv;
 mod manifests;
+mod members;
+mod pages;
 mod reservations;
 mod run;
 mod shell;
@@ -16,8 +20,10 @@ mod table;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
-use clap::Parser;
+use anyhow::{Result, anyhow, bail};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use clap::{CommandFactory, Parser};
+use futures::FutureExt;
 use quorate_access::Location;
 
 use arguments::{Arguments, Command, Reach};
@@ -27,15 +33,19 @@ use reservations::{CUSTOMER, MANAGER};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Apart from 1, which is for a missing key alone. clap uses it for bad usage too.
+/// Apart from 1, which is for a missing key or a failed check. clap uses it for bad usage too.
 const EXIT_ERROR: u8 = 2;
 
 pub fn main() -> ExitCode {
     let Arguments { command, location } = Arguments::parse();
     let outcome = match command {
         // A node builds its own runtime.
-        Command::Node(options) => quorate_node::run(options).map(|()| ExitCode::SUCCESS),
+        Command::Node(options) => done(quorate_node::run(options)),
         Command::Run(options) => block_on(run::run(options, location)),
+        Command::Status(options) => block_on(status::show(options, location).map(done)),
+        Command::Dashboard(options) => block_on(dashboard::serve(options, location).map(done)),
+        Command::Replace(options) => block_on(members::replace(options, location).map(done)),
+        Command::Completions { shell } => done(print(completions(shell))),
         Command::Reach(command) => block_on(reach(command, location)),
     };
     outcome.unwrap_or_else(|error| {
@@ -55,9 +65,9 @@ async fn reach(command: Reach, location: Location) -> Result<ExitCode> {
     if let Some(lack) = command.objection(target.client_api()) {
         bail!("{} is a {}, which {lack}", target.name(), target.kind());
     }
-    let done = |outcome: Result<()>| outcome.map(|()| ExitCode::SUCCESS);
     match command {
-        Reach::Status { output, .. } => done(status::show(&target, output).await),
+        Reach::Chaos(options) => chaos::run(&target, options).await,
+        Reach::Switchover { pod, .. } => done(members::switch_over(&target, pod.as_deref()).await),
         Reach::Put { key, value, .. } => {
             let (key, value) = (key.into_encoded_bytes(), kv::value_from(value)?.into());
             kv::perform(target, Operation::Put { key, value }).await
@@ -84,6 +94,23 @@ async fn reach(command: Reach, location: Location) -> Result<ExitCode> {
             done(fault::inject(&target, &pod, fault, lasting).await)
         }
     }
+}
+
+fn done(outcome: Result<()>) -> Result<ExitCode> {
+    outcome.map(|()| ExitCode::SUCCESS)
+}
+
+fn completions(shell: clap_complete::Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "quorate", &mut script);
+    String::from_utf8_lossy(&script).into()
+}
+
+/// Nobody can guess it, and it is fit for a URL or a header.
+fn random_token() -> Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| anyhow!("no random numbers: {error}"))?;
+    Ok(BASE64_URL_SAFE_NO_PAD.encode(bytes))
 }
 
 /// Unlike `print!`, it does not panic when the reader has gone.

@@ -80,6 +80,7 @@ pub trait Kind:
             },
             backup_request: requests.get(names::BACKUP_ANNOTATION).cloned(),
             refounding: refounding.and_then(|request| serde_json::from_str(request).ok()),
+            unwanted: requests.get(names::REPLACE_ANNOTATION).and_then(|it| it.parse().ok()),
         }
     }
 

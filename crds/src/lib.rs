@@ -36,7 +36,7 @@ pub use mesh::{FailureDetectorMesh, FailureDetectorMeshSpec};
 pub use paxos_store::{PaxosStore, PaxosStoreSpec, Protocol};
 pub use ports::{ClientApi, Ports};
 pub use quantity::{InvalidQuantity, Quantity};
-pub use quorate_manager::Cause;
+pub use quorate_manager::{Cause, PROMPT_REBUILDS};
 pub use quota::quota_bytes;
 pub use reservations::{
     FleetVehicle, ReplicatedReservationService, ReplicatedReservationServiceSpec,

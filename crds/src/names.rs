@@ -19,6 +19,8 @@ pub const OPERATOR: &str = "quorate-operator";
 pub const BACKUP_ANNOTATION: &str = "quorate.dev/backup";
 /// `quorate recover` sets it.
 pub const RECOVER_ANNOTATION: &str = "quorate.dev/recover";
+/// `quorate replace` sets it, to the incarnation of the member to rebuild.
+pub const REPLACE_ANNOTATION: &str = "quorate.dev/replace";
 
 /// The name in the certificate of the [`client_secret`].
 pub const DEFAULT_USER: &str = "client";

@@ -89,6 +89,10 @@ pub struct MemberStatus {
     pub cause: Option<Cause>,
     /// Whether it leads. In a BftCluster, whether it is the primary.
     pub leader: bool,
+    /// How often it has been rebuilt since it was last healthy for an hour. Further rebuilds wait
+    /// from 2, and halt at 5.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rebuilds: Option<i32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -159,6 +163,7 @@ fn member_status<K: Kind>(resource: &K, member: &MemberHealth) -> MemberStatus {
             manager::MemberState::Faulty => MemberState::Faulty,
         },
         leader: member.leader,
+        rebuilds: None,
     }
 }
 
@@ -192,12 +197,17 @@ impl Status {
         status
     }
 
-    pub fn note_backups(
+    /// Adds what the manager remembers.
+    pub fn note_records(
         &mut self,
         record: &Record,
         ledger: &BackupLedger,
         backed_up: Option<&manager::Condition>,
     ) {
+        for member in &mut self.members {
+            let count = record.rebuilds_of(&member.name).cast_signed();
+            member.rebuilds = (count > 0).then_some(count);
+        }
         self.restored_from = record.seed.as_ref().map(|seed| seed.source.clone());
         (self.backup, self.backup_request) = (BackupStatus::of(ledger), ledger.request.clone());
         match backed_up {

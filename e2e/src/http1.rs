@@ -6,7 +6,6 @@ use anyhow::Result;
 use bytes::Bytes;
 use http::{Response, header, request};
 use http_body_util::{BodyExt, Full};
-use hyper::body::Incoming;
 use hyper::client::conn::http1::{SendRequest, handshake};
 use hyper_util::rt::TokioIo;
 use quorate_access::Stream;
@@ -27,19 +26,10 @@ impl Http1 {
         Ok(Self(requests))
     }
 
-    /// Returns at the response's head.
-    pub async fn begin(
-        &mut self,
-        head: request::Builder,
-        body: Bytes,
-    ) -> Result<Response<Incoming>> {
+    pub async fn send(&mut self, head: request::Builder, body: Bytes) -> Result<Response<Bytes>> {
         let request = head.header(header::HOST, "localhost").body(body.into())?;
         self.0.ready().await?;
-        Ok(self.0.send_request(request).await?)
-    }
-
-    pub async fn send(&mut self, head: request::Builder, body: Bytes) -> Result<Response<Bytes>> {
-        let (head, body) = self.begin(head, body).await?.into_parts();
+        let (head, body) = self.0.send_request(request).await?.into_parts();
         Ok(Response::from_parts(head, body.collect().await?.to_bytes()))
     }
 }

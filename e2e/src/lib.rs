@@ -2,6 +2,7 @@
 
 pub mod bed;
 pub mod bft;
+pub mod chaos;
 pub mod etcd;
 pub mod gateway;
 pub mod http1;

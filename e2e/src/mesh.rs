@@ -5,12 +5,12 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
-use http::{Request, Response, header};
-use http_body_util::BodyExt;
-use hyper::body::Incoming;
+use http::Request;
 use quorate_access::{Alpn, Port, Stream, Target};
 use quorate_admin::{Fault, Order};
 use quorate_crds::{Cause, MemberStatus, Status};
+use quorate_harness::client::Client;
+use quorate_harness::http::{ServerEvent, to};
 use serde_json::Value;
 use tokio::task::JoinSet;
 
@@ -75,35 +75,23 @@ impl<'a, B: Bed> Mesh<'a, B> {
 
     pub async fn get(&self, member: &str, path: &str) -> Result<Value> {
         let stream = self.target.connect(member, Alpn::Http1).await?;
-        Ok(serde_json::from_str(&text_of(get(stream, path, None).await?).await?)?)
+        Ok(serde_json::from_str(&get(stream, path).await?)?)
     }
 
     pub async fn metrics(&self, member: &str) -> Result<String> {
-        text_of(get(self.target.dial(member, Port::Probe).await?, "/metrics", None).await?).await
+        get(self.target.dial(member, Port::Probe).await?, "/metrics").await
     }
 
     pub async fn follow(&self, member: &str, last_id: Option<&str>) -> Result<Events> {
-        Events::follow(self.target.connect(member, Alpn::Http1).await?, last_id).await
+        Events::follow(self.target.connect(member, Alpn::Http2).await?, last_id).await
     }
 }
 
-pub async fn get(
-    stream: impl Stream,
-    path: &str,
-    last_id: Option<&str>,
-) -> Result<Response<Incoming>> {
-    let mut request = Request::get(path);
-    if let Some(id) = last_id {
-        request = request.header("last-event-id", id);
-    }
-    Http1::over(stream).await?.begin(request, Bytes::new()).await
-}
-
-pub async fn text_of(response: Response<Incoming>) -> Result<String> {
-    let status = response.status();
-    let text = String::from_utf8(response.collect().await?.to_bytes().into())?;
-    ensure!(status.is_success(), "{status}: {text}");
-    Ok(text)
+async fn get(stream: impl Stream, path: &str) -> Result<String> {
+    let response = Http1::over(stream).await?.send(Request::get(path), Bytes::new()).await?;
+    let text = str::from_utf8(response.body())?;
+    ensure!(response.status().is_success(), "{}: {text}", response.status());
+    Ok(text.into())
 }
 
 /// Collects one member's stream of events, for as long as it is held.
@@ -121,23 +109,15 @@ pub struct Event {
 
 impl Events {
     pub async fn follow(stream: impl Stream, last_id: Option<&str>) -> Result<Self> {
-        let response = get(stream, "/v1/events", last_id).await?;
-        ensure!(response.headers()[header::CONTENT_TYPE] == "text/event-stream", "{response:?}");
+        let head =
+            last_id.into_iter().fold(to("/v1/events"), |head, id| head.header("last-event-id", id));
+        let mut events = Client::over(stream).await?.follow(head).await?;
         let (seen, mut reader) = (Arc::<Mutex<Vec<Event>>>::default(), JoinSet::new());
-        let (mut body, sink) = (response.into_body(), seen.clone());
+        let sink = seen.clone();
         reader.spawn(async move {
-            let mut text = String::new();
-            while let Some(frame) = body.frame().await {
-                text += str::from_utf8(&frame?.into_data().unwrap_or_default())?;
-                while let Some((event, rest)) = text.split_once("\n\n") {
-                    let field = |name| event.lines().find_map(|line| line.strip_prefix(name));
-                    if let (Some(id), Some(data)) = (field("id: "), field("data: ")) {
-                        let (id, data) = (id.into(), serde_json::from_str(data)?);
-                        let event = Event { arrived: Instant::now(), id, data };
-                        sink.lock().unwrap_or_else(PoisonError::into_inner).push(event);
-                    }
-                    text = rest.into();
-                }
+            while let Some(ServerEvent { id, data }) = events.next().await? {
+                let event = Event { arrived: Instant::now(), id, data };
+                sink.lock().unwrap_or_else(PoisonError::into_inner).push(event);
             }
             Ok(())
         });

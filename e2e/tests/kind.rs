@@ -7,9 +7,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use quorate_crds::{MemberState, Status};
 use quorate_e2e::bed::{
-    ApiWrites, Bed, KindBed, NAME, OPERATOR_NAMESPACE, RELEASE, expect_event, has_condition,
-    manifest, manifest_of,
+    ApiWrites, Bed, KindBed, NAME, OPERATOR_NAMESPACE, RELEASE, expect_event, expect_refused,
+    has_condition, manifest, manifest_of,
 };
+use quorate_e2e::chaos::{Chaos, STORE_CHECKS};
 use quorate_e2e::etcd::Etcdctl;
 use quorate_e2e::mesh::{KIND, Mesh};
 use quorate_e2e::mishap::Mishap;
@@ -395,4 +396,40 @@ async fn helm_upgrade_and_uninstall_keep_the_definitions_and_the_data() -> Resul
         Ok(())
     };
     KindBed::open_alone().await?.run(scenario).await
+}
+
+/// The user has no more rights than docs/chaos.md lists for it.
+#[tokio::test]
+async fn a_game_day_needs_only_the_right_to_delete_pods_and_a_confirmation() -> Result<()> {
+    let scenario = async |bed: &KindBed| {
+        let (store, roll) = Store::found(bed, json!({})).await?;
+        bed.kubectl("create serviceaccount player").await?;
+        let grant = async |role: &str, rule: &str| {
+            bed.kubectl(&format!("create role {role} {rule}")).await?;
+            let account = format!("--serviceaccount {}:player", bed.namespace);
+            bed.kubectl(&format!("create rolebinding {role} --role {role} {account}")).await
+        };
+        grant("look", "--verb get --resource paxosstores,pods").await?;
+        grant("connect", "--verb get,create --resource pods/portforward").await?;
+        grant("client", "--verb get --resource secrets --resource-name kv-client").await?;
+        let mut config: serde_json::Value =
+            serde_json::from_str(&bed.kubectl("config view --minify --raw -o json").await?)?;
+        config["users"][0]["user"] =
+            json!({"token": bed.kubectl("create token player").await?.trim()});
+        let mut file = tempfile::NamedTempFile::new()?;
+        file.write_all(config.to_string().as_bytes())?;
+        let player = format!("--kubeconfig={}", file.path().display());
+
+        let try_out = async |words| bed.quorate(&format!("chaos kv {player} {words}")).await;
+        expect_refused(try_out("--yes").await, "could not delete Pod kv-store-")?;
+        grant("kill", "--verb delete --resource pods").await?;
+        until("the right", async || try_out("--dry-run").await).await?;
+        expect_refused(try_out("--fault kill").await, "--yes goes ahead")?;
+        expect_refused(try_out("--fault freeze --yes").await, "needs spec.faultInjection")?;
+        store.expect(&roll, &[]).await?;
+
+        Chaos::pass(bed, &[&player, "--fault", "kill store-2", "--yes"], STORE_CHECKS).await?;
+        store.expect(&roll, &[("kv-store-2", Fate::Restarted)]).await.map(drop)
+    };
+    KindBed::open().await?.run(scenario).await
 }

@@ -1121,6 +1121,10 @@ spec:
                     pod:
                       description: Its pod's name, where that is not its own.
                       type: string
+                    rebuilds:
+                      description: How often it has been rebuilt since it was last healthy for an hour. Further rebuilds wait from 2, and halt at 5.
+                      format: int32
+                      type: integer
                     role:
                       description: What it does in the cluster.
                       type: string
@@ -2293,6 +2297,10 @@ spec:
                     pod:
                       description: Its pod's name, where that is not its own.
                       type: string
+                    rebuilds:
+                      description: How often it has been rebuilt since it was last healthy for an hour. Further rebuilds wait from 2, and halt at 5.
+                      format: int32
+                      type: integer
                     role:
                       description: What it does in the cluster.
                       type: string
@@ -3547,6 +3555,10 @@ spec:
                     pod:
                       description: Its pod's name, where that is not its own.
                       type: string
+                    rebuilds:
+                      description: How often it has been rebuilt since it was last healthy for an hour. Further rebuilds wait from 2, and halt at 5.
+                      format: int32
+                      type: integer
                     role:
                       description: What it does in the cluster.
                       type: string
@@ -4590,6 +4602,10 @@ spec:
                     pod:
                       description: Its pod's name, where that is not its own.
                       type: string
+                    rebuilds:
+                      description: How often it has been rebuilt since it was last healthy for an hour. Further rebuilds wait from 2, and halt at 5.
+                      format: int32
+                      type: integer
                     role:
                       description: What it does in the cluster.
                       type: string

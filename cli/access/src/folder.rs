@@ -13,6 +13,7 @@
 //!   evidence/POD.json   what was kept of the last member in that seat that went wrong
 //!   requests/KEY        written by other commands, for the annotation quorate.dev/KEY
 //!   published.json      the resource, its status, and each member's ports and pid
+//!   events.json         the last things that the manager did and saw
 //!   running.lock        locked for as long as published.json is kept current
 //! run.lock              locked by the one run that owns the folder
 //! ```
@@ -24,9 +25,10 @@ use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
 
 use quorate_crds::{Ports, names};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::AccessError;
+use crate::{AccessError, Event};
 
 #[derive(Clone, Debug)]
 pub struct RunFolder(PathBuf);
@@ -94,6 +96,14 @@ impl RunFolder {
         self.0.join("resources")
     }
 
+    /// Of the resources that run now.
+    pub(crate) fn running(&self) -> Result<Vec<String>, AccessError> {
+        let no_run = |_| AccessError::NoRun(self.0.display().to_string());
+        let listing = fs::read_dir(self.resources()).map_err(no_run)?.flatten();
+        let names = listing.filter_map(|entry| entry.file_name().into_string().ok());
+        Ok(names.filter(|name| self.resource(name).is_running().unwrap_or(false)).collect())
+    }
+
     pub fn resource(&self, name: &str) -> ResourceFolder {
         ResourceFolder { run: self.clone(), name: name.into() }
     }
@@ -148,12 +158,15 @@ impl ResourceFolder {
 
     /// What was last published, however long ago. `None` if the resource has never run here.
     pub fn read_published(&self) -> Result<Option<Published>, AccessError> {
-        let path = self.published();
-        match fs::read(&path).and_then(|json| Ok(serde_json::from_slice(&json)?)) {
-            Ok(published) => Ok(Some(published)),
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
-            Err(cause) => Err(AccessError::File { path, cause }),
-        }
+        read_json(self.published())
+    }
+
+    pub fn events(&self) -> PathBuf {
+        self.path().join("events.json")
+    }
+
+    pub fn read_events(&self) -> Result<Vec<Event>, AccessError> {
+        read_json(self.events()).map(Option::unwrap_or_default)
     }
 
     /// A lock dies with its holder, so this is right even after SIGKILL.
@@ -181,6 +194,14 @@ impl ResourceFolder {
 
     pub(crate) fn no_resource(&self) -> AccessError {
         AccessError::NoResource { name: self.name.clone(), place: self.run.0.display().to_string() }
+    }
+}
+
+fn read_json<T: DeserializeOwned>(path: PathBuf) -> Result<Option<T>, AccessError> {
+    match fs::read(&path).and_then(|json| Ok(serde_json::from_slice(&json)?)) {
+        Ok(read) => Ok(Some(read)),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(cause) => Err(AccessError::File { path, cause }),
     }
 }
 

@@ -7,13 +7,18 @@
 
 mod cluster;
 mod error;
+mod event;
+mod finder;
 mod folder;
 mod kinds;
 mod location;
 mod target;
 
+pub use cluster::call as call_kubernetes;
 pub use error::AccessError;
+pub use event::Event;
+pub use finder::Finder;
 pub use folder::{LocalMember, Published, ResourceFolder, RunFolder, read_entries};
 pub use location::Location;
 pub use quorate_crds::{ClientApi, ClientSecurity, Ports};
-pub use target::{Alpn, Member, Port, Stream, Target};
+pub use target::{Alpn, Member, Port, Stream, Target, status_of};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 
-use crate::{AccessError, RunFolder, Target};
+use crate::{AccessError, Finder, RunFolder, Target};
 
 /// The default is the current kube context and its namespace.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -32,6 +32,13 @@ impl Location {
             Some(dir) => Target::local(RunFolder::new(dir), name),
             None => Target::on_cluster(self.client().await?, name).await,
         }
+    }
+
+    pub async fn finder(&self, in_every_namespace: bool) -> Result<Finder, AccessError> {
+        Ok(match &self.dir {
+            Some(dir) => Finder::local(RunFolder::new(dir)),
+            None => Finder::on_cluster(self.client().await?, in_every_namespace),
+        })
     }
 
     /// A client whose default namespace is the chosen one.

@@ -19,7 +19,7 @@ use tokio_rustls::TlsConnector;
 use crate::cluster::Cluster;
 use crate::error::within;
 use crate::kinds::{self, Shape};
-use crate::{AccessError, ResourceFolder, RunFolder, read_entries};
+use crate::{AccessError, Event, ResourceFolder, RunFolder, read_entries};
 
 /// For each of connecting, a handshake and an admin call.
 const MEMBER_DEADLINE: Duration = Duration::from_secs(5);
@@ -84,19 +84,20 @@ pub enum Alpn {
 impl Target {
     /// Looks in the client's default namespace.
     pub async fn on_cluster(client: Client, name: &str) -> Result<Self, AccessError> {
-        let cluster = Cluster(client);
+        let cluster = Cluster::new(client);
         for api in kinds::apis() {
             match cluster.resource(&api, name).await {
-                Ok(resource) => {
-                    let shape =
-                        kinds::shape(&resource).ok_or_else(|| cluster.no_resource(name))??;
-                    return Ok(Self { name: name.into(), shape, site: Site::Cluster(cluster) });
-                }
+                Ok(resource) => return Self::of(cluster, name, &resource),
                 Err(AccessError::NoResource { .. }) => {}
                 Err(error) => return Err(error),
             }
         }
         Err(cluster.no_resource(name))
+    }
+
+    pub(crate) fn of(cluster: Cluster, name: &str, resource: &Value) -> Result<Self, AccessError> {
+        let shape = kinds::shape(resource).ok_or_else(|| cluster.no_resource(name))??;
+        Ok(Self { name: name.into(), shape, site: Site::Cluster(cluster) })
     }
 
     pub fn local(run: RunFolder, name: &str) -> Result<Self, AccessError> {
@@ -123,12 +124,26 @@ impl Target {
         &self.name
     }
 
-    /// On Kubernetes, a client whose default namespace is the resource's.
-    pub fn kube_client(&self) -> Option<&Client> {
+    pub fn namespace(&self) -> Option<&str> {
+        self.kubernetes().map(|(_, namespace)| namespace)
+    }
+
+    /// With the resource's namespace.
+    pub fn kubernetes(&self) -> Option<(&Client, &str)> {
         match &self.site {
-            Site::Cluster(cluster) => Some(&cluster.0),
+            Site::Cluster(cluster) => Some((&cluster.client, &cluster.namespace)),
             Site::Local(_) => None,
         }
+    }
+
+    /// Oldest first. Kubernetes keeps them for an hour, as a rule.
+    pub async fn events(&self) -> Result<Vec<Event>, AccessError> {
+        let mut events = match &self.site {
+            Site::Cluster(cluster) => cluster.events(&self.shape.api, &self.name).await?,
+            Site::Local(folder) => folder.read_events()?,
+        };
+        events.sort();
+        Ok(events)
     }
 
     /// With its status. A local run that has ended gives [`AccessError::NotRunning`].
@@ -139,9 +154,8 @@ impl Target {
         }
     }
 
-    /// Empty until the manager has first looked at the resource.
     pub async fn status(&self) -> Result<Status, AccessError> {
-        field(&self.resource().await?["status"])
+        status_of(&self.resource().await?)
     }
 
     pub async fn members(&self) -> Result<Vec<Member>, AccessError> {
@@ -153,17 +167,13 @@ impl Target {
         let (resource, mut members) = match &self.site {
             Site::Cluster(cluster) => {
                 let resource = self.resource().await?;
-                let listed =
-                    self.seats(field(&resource["status"])?).into_iter().map(|(name, pod)| {
-                        let role = self.role_of(&name);
-                        let has_own_name = role.placement == Placement::Replicas;
-                        let host = cluster.host(&self.name, has_own_name.then_some(&name));
-                        let address = format!("{host}:{}", self.shape.client_api.port());
-                        Ok(Member {
-                            pod,
-                            ..self.describe(&resource, name, role.name.into(), address)?
-                        })
-                    });
+                let listed = self.seats(status_of(&resource)?).into_iter().map(|(name, pod)| {
+                    let role = self.role_of(&name);
+                    let has_own_name = role.placement == Placement::Replicas;
+                    let host = cluster.host(&self.name, has_own_name.then_some(&name));
+                    let address = format!("{host}:{}", self.shape.client_api.port());
+                    Ok(Member { pod, ..self.describe(&resource, name, role.name.into(), address)? })
+                });
                 let members = listed.collect::<Result<Vec<_>, AccessError>>()?;
                 (resource, members)
             }
@@ -179,7 +189,7 @@ impl Target {
                 (published.resource, members)
             }
         };
-        let status: Status = field(&resource["status"])?;
+        let status = status_of(&resource)?;
         for member in &mut members {
             member.leader = status.members.iter().any(|it| it.leader && it.name == member.name);
         }
@@ -291,8 +301,20 @@ impl Target {
     }
 
     pub async fn order(&self, member: &str, order: &Order) -> Result<(), AccessError> {
-        let mut admin = self.admin(member).await?;
-        within(MEMBER_DEADLINE, member, async { Ok(admin.order(order).await?) }).await
+        self.orders(member, std::slice::from_ref(order)).await
+    }
+
+    /// One after another, on one connection.
+    pub async fn orders(&self, member: &str, orders: &[Order]) -> Result<(), AccessError> {
+        let mut admin = None;
+        for order in orders {
+            let admin = match &mut admin {
+                Some(admin) => admin,
+                None => admin.insert(self.admin(member).await?),
+            };
+            within(MEMBER_DEADLINE, member, async { Ok(admin.order(order).await?) }).await?;
+        }
+        Ok(())
     }
 
     /// Each with its pod, where that has another name. An operator that is in trouble lists none,
@@ -310,7 +332,7 @@ impl Target {
         roles.flat_map(pods).collect()
     }
 
-    fn role_of(&self, member: &str) -> Role {
+    pub fn role_of(&self, member: &str) -> Role {
         Role::of(&self.shape.roles, &self.name, member)
     }
 
@@ -345,6 +367,11 @@ impl Target {
 /// An absent field is its default.
 fn field<'a, T: Deserialize<'a> + Default>(value: &'a Value) -> Result<T, AccessError> {
     Option::deserialize(value).map(Option::unwrap_or_default).map_err(AccessError::Malformed)
+}
+
+/// Empty until the manager has first looked at the resource.
+pub fn status_of(resource: &Value) -> Result<Status, AccessError> {
+    field(&resource["status"])
 }
 
 fn security_of(resource: &Value) -> Result<ClientSecurity, AccessError> {

@@ -13,12 +13,15 @@ use quorate_services::kv::pb;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
+use crate::http::read_more;
 use crate::plain;
 
 /// A flag for compression, and a length.
 const FRAME_HEADER_BYTES: usize = 5;
 const REPLY_BYTES_MAX: usize = 16 << 20;
 const WINDOW_BYTES: u32 = 4 << 20;
+const DELETIONS_AT_ONCE_MAX: i64 = 1000;
+const DELETE_RANGE: &str = "http://localhost/etcdserverpb.KV/DeleteRange";
 
 #[derive(Debug, thiserror::Error)]
 pub enum ClientError {
@@ -39,6 +42,10 @@ pub enum ClientError {
 }
 
 impl ClientError {
+    pub fn is_out_of_space(&self) -> bool {
+        matches!(self, Self::Status { code, message } if code == "507" || message.contains("database space exceeded"))
+    }
+
     /// The server has never looked at the request, and says so if it was sent. gRPC's own clients
     /// send such a request on a new connection, and nobody sees a failure.
     pub fn is_untried(&self) -> bool {
@@ -131,7 +138,31 @@ impl Client {
             });
         }
         let request = pb::DeleteRangeRequest { key, ..Default::default() };
-        self.call("http://localhost/etcdserverpb.KV/DeleteRange", request).await
+        self.call(DELETE_RANGE, request).await
+    }
+
+    /// Every key under the prefix, a few at a time, so that other clients do not wait.
+    pub async fn delete_under(&mut self, prefix: &str) -> Result<(), ClientError> {
+        if self.is_plain {
+            return self.delete_each_under(prefix).await;
+        }
+        let page =
+            pb::RangeRequest { limit: DELETIONS_AT_ONCE_MAX, keys_only: true, ..under(prefix) };
+        while let Some(last) = self.range(page.clone()).await?.kvs.pop() {
+            let (key, range_end) = (page.key.clone(), [&last.key[..], b"\0"].concat().into());
+            let request = pb::DeleteRangeRequest { key, range_end, ..Default::default() };
+            self.call::<pb::DeleteRangeResponse>(DELETE_RANGE, request).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn log_in(&mut self, name: &str, password: &str) -> Result<(), ClientError> {
+        let login = pb::AuthenticateRequest { name: name.into(), password: password.into() };
+        let answer: pb::AuthenticateResponse =
+            self.call("http://localhost/etcdserverpb.Auth/Authenticate", login).await?;
+        let token = answer.token.parse().map_err(|_| ClientError::Malformed("has a bad token"))?;
+        self.token = Some(token);
+        Ok(())
     }
 
     pub async fn txn(&mut self, txn: pb::TxnRequest) -> Result<pb::TxnResponse, ClientError> {
@@ -197,6 +228,12 @@ impl Client {
     }
 }
 
+/// The keys that go on from the prefix as text, in which no byte is 0xFF.
+pub(crate) fn under(prefix: &str) -> pb::RangeRequest {
+    let (key, range_end) = (prefix.to_owned().into(), [prefix.as_bytes(), &[0xFF]].concat().into());
+    pb::RangeRequest { key, range_end, ..Default::default() }
+}
+
 pub struct Duplex {
     upload: SendStream<Bytes>,
     replies: Replies,
@@ -224,9 +261,9 @@ impl Replies {
             if let Some(message) = unframe(&mut self.buffer)? {
                 return Ok(Some(R::decode(message)?));
             }
-            let Some(chunk) = self.download.data().await.transpose()? else { break };
-            self.download.flow_control().release_capacity(chunk.len())?;
-            self.buffer.put(chunk);
+            if !read_more(&mut self.download, &mut self.buffer).await? {
+                break;
+            }
         }
         // A refusal may come as headers alone.
         check_status(self.download.trailers().await?.as_ref().unwrap_or(&self.head))?;

@@ -1,14 +1,19 @@
 //! The calls of a [`Client`] in the plain HTTP API, which is all that a per-key store has.
 
-use bytes::{BufMut, Bytes};
+use bytes::Bytes;
+use futures::future::try_join_all;
 use http::header::{ETAG, IF_MATCH, IF_NONE_MATCH};
-use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode};
+use http::{HeaderName, HeaderValue, Method, Response, StatusCode};
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use quorate_services::kv::pb;
 use serde::Deserialize;
 
 use crate::client::{Client, ClientError, Endpoint};
+use crate::http::{refusal, to};
 
-/// Its clients speak plain HTTP. Keys must be text that needs no escapes in a URL.
+const DELETIONS_AT_ONCE_MAX: usize = 32;
+
+/// Its clients speak plain HTTP.
 #[derive(Clone)]
 pub struct Plain<E>(pub E);
 
@@ -41,28 +46,18 @@ impl Client {
     pub async fn http(
         &mut self,
         method: Method,
-        path: &[&[u8]],
+        path: &str,
         header: Option<(HeaderName, HeaderValue)>,
         body: Bytes,
     ) -> Result<Response<Bytes>, ClientError> {
-        let uri = [&[&b"http://localhost/v1/kv"[..]], path].concat().concat();
-        let request = Request::builder().method(method).uri(uri).body(());
-        let mut request = request.map_err(|_| ClientError::Malformed("would be to a bad URL"))?;
-        request.headers_mut().extend(header);
-        let (response, mut upload) = self.send(request, body.is_empty()).await?;
-        if !body.is_empty() {
-            upload.send_data(body, true)?;
+        let mut head = to(&format!("/v1/kv{path}")).method(method);
+        if let Some((name, value)) = header {
+            head = head.header(name, value);
         }
-        let ((head, mut download), mut body) = (response.await?.into_parts(), Vec::new());
-        while let Some(chunk) = download.data().await.transpose()? {
-            download.flow_control().release_capacity(chunk.len())?;
-            body.put(chunk);
-        }
-        if head.status.is_success() || matches!(head.status.as_u16(), 404 | 412) {
-            return Ok(Response::from_parts(head, body.into()));
-        }
-        let message = String::from_utf8_lossy(&body).into();
-        Err(ClientError::Status { code: head.status.as_str().into(), message })
+        let response = self.exchange(head, body).await?;
+        let status = response.status();
+        let is_answer = status.is_success() || matches!(status.as_u16(), 404 | 412);
+        if is_answer { Ok(response) } else { Err(refusal(&response)) }
     }
 
     pub(crate) async fn on_key(
@@ -71,7 +66,7 @@ impl Client {
         key: &[u8],
         body: Bytes,
     ) -> Result<Response<Bytes>, ClientError> {
-        self.http(method, &[b"/", key], None, body).await
+        self.http(method, &path_of(key), None, body).await
     }
 
     /// Writes `new` if the key holds `expected`. Otherwise gives what it holds.
@@ -91,7 +86,8 @@ impl Client {
             if found != expected {
                 return Ok(Err(found));
             }
-            let answer = self.http(Method::PUT, &[b"/", key], Some(condition), new.clone()).await?;
+            let answer =
+                self.http(Method::PUT, &path_of(key), Some(condition), new.clone()).await?;
             if answer.status() != StatusCode::PRECONDITION_FAILED {
                 return Ok(Ok(()));
             }
@@ -105,11 +101,12 @@ impl Client {
         is_local: bool,
     ) -> Result<Vec<pb::KeyValue>, ClientError> {
         let consistency = if is_local { "local" } else { "linearizable" };
+        let prefix = percent_encode(prefix.as_bytes(), NON_ALPHANUMERIC);
         let mut next = Some(format!("?prefix={prefix}&consistency={consistency}"));
         let mut all = Vec::new();
         while let Some(path) = next {
-            let path = path.trim_start_matches("/v1/kv").as_bytes();
-            let page = self.http(Method::GET, &[path], None, Bytes::new()).await?;
+            let path = path.trim_start_matches("/v1/kv");
+            let page = self.http(Method::GET, path, None, Bytes::new()).await?;
             let page: Listing = serde_json::from_slice(page.body())
                 .map_err(|_| ClientError::Malformed("is no listing"))?;
             all.extend(page.items.into_iter().map(|it| entry(it.key.into(), it.value.into())));
@@ -117,6 +114,21 @@ impl Client {
         }
         Ok(all)
     }
+
+    pub(crate) async fn delete_each_under(&mut self, prefix: &str) -> Result<(), ClientError> {
+        for few in self.list(prefix, false).await?.chunks(DELETIONS_AT_ONCE_MAX) {
+            let deletions = few.iter().map(|it| {
+                let mut client = self.clone();
+                async move { client.delete(it.key.clone()).await }
+            });
+            try_join_all(deletions).await?;
+        }
+        Ok(())
+    }
+}
+
+fn path_of(key: &[u8]) -> String {
+    format!("/{}", percent_encode(key, NON_ALPHANUMERIC))
 }
 
 pub(crate) fn value_of(answer: Response<Bytes>) -> Option<Bytes> {

@@ -19,7 +19,7 @@ pub use founding::{await_blank, found_from, restore};
 pub use recover::recover;
 pub use taking::{to_file, to_s3};
 
-use crate::status::ask_all;
+use crate::status::Inquiry;
 
 const POLL: Duration = Duration::from_millis(200);
 
@@ -32,14 +32,13 @@ struct Survey {
 
 impl Survey {
     async fn take(target: &Target) -> Result<Self> {
-        let (resource, asked) = ask_all(target).await?;
+        let (resource, asked) = Inquiry::new(target.clone()).ask_all().await?;
         let seats = asked
             .into_iter()
             .map(|it| Seat::heard(&it.member.name, it.member.duty, it.report.ok()));
         let mut seats: Vec<Seat> = seats.collect();
         judge_digests(&mut seats);
-        let status = serde_json::from_value::<Option<_>>(resource["status"].clone())?;
-        Ok(Self { resource, status: status.unwrap_or_default(), seats })
+        Ok(Self { status: quorate_access::status_of(&resource)?, resource, seats })
     }
 }
 

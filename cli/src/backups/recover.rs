@@ -1,7 +1,7 @@
 //! `quorate recover`.
 
 use std::fs::File;
-use std::io::{self, BufReader, IsTerminal};
+use std::io::BufReader;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -20,6 +20,7 @@ use super::founding::quota_of;
 use super::taking::choose;
 use super::{BackupFile, POLL, Survey, found_from};
 use crate::arguments::Recover;
+use crate::shell::confirm_by_name;
 use crate::status::verdict;
 use crate::table::table;
 
@@ -64,7 +65,7 @@ pub async fn recover(target: &Target, options: Recover) -> Result<()> {
             seat.name
         ))?;
     }
-    confirm(name, options.yes)?;
+    confirm_by_name(name, options.yes)?;
 
     let (survivor, mut saved) = (survivor.ok(), None);
     if let Some(survivor) = &survivor {
@@ -162,17 +163,6 @@ fn check_choice(chosen: &StateCopy, seats: &[Seat]) -> Result<()> {
         ),
         None => Ok(()),
     }
-}
-
-fn confirm(name: &str, is_confirmed: bool) -> Result<()> {
-    if is_confirmed {
-        return Ok(());
-    }
-    ensure!(io::stdin().is_terminal(), "nothing was changed; --yes goes ahead");
-    crate::print(format!("Type {name} to go ahead:\n"))?;
-    let answer = io::stdin().lines().next().transpose()?;
-    ensure!(answer.is_some_and(|it| it.trim() == name), "nothing was changed");
-    Ok(())
 }
 
 /// Returns once the manager has made the successor. The request is withdrawn in any case.

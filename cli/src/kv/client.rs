@@ -21,7 +21,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// Any key would do, whether it exists or not.
 const PROBE_KEY: &[u8] = b"quorate-probe";
 /// `NAME:PASSWORD`. It is not an option, since other users can see a command line.
-const USER_VARIABLE: &str = "QUORATE_USER";
+pub const USER_VARIABLE: &str = "QUORATE_USER";
 
 pub struct Client {
     members: Members,

@@ -13,6 +13,7 @@ use quorate_access::Target;
 
 use crate::client::BODY_BYTES_MAX;
 use client::Client;
+pub use client::USER_VARIABLE;
 pub use operation::Operation;
 use operation::Reply;
 pub use shell::shell;

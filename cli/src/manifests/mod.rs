@@ -53,7 +53,7 @@ pub fn admit_all(files: &[ManifestFile], folder: &RunFolder) -> Result<Manifests
 }
 
 /// Every object in the file, lists opened, with words for where it is.
-fn objects(file: &ManifestFile) -> Result<Vec<(String, Value)>> {
+pub fn objects(file: &ManifestFile) -> Result<Vec<(String, Value)>> {
     let documents = documents::parse(&file.bytes).context(file.name.clone())?;
     let is_alone = documents.len() == 1;
     let mut objects = Vec::new();

@@ -5,8 +5,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use quorate_access::Target;
@@ -17,7 +16,6 @@ use crate::client::{Answer, Members, escaped};
 
 /// Long enough for a front end to give up on a request, and for it to be sent again.
 const PATIENCE: Duration = Duration::from_secs(20);
-const KEY_BYTES: usize = 16;
 
 pub struct Client {
     front_ends: Members,
@@ -40,7 +38,7 @@ impl Client {
         }
         let mut request = http::Request::builder().method(call.command.method).uri(url);
         if call.command.listing.is_none() {
-            request = request.header("idempotency-key", fresh_key()?);
+            request = request.header("idempotency-key", crate::random_token()?);
         }
         let request = if call.body.is_empty() {
             request.body(Bytes::new())
@@ -69,10 +67,4 @@ impl Client {
 fn read(answer: &Answer) -> Result<Value> {
     ensure!(answer.status.is_success(), "{}", answer.complaint());
     serde_json::from_slice(&answer.body).context("the service agreed, but its reply is unreadable")
-}
-
-fn fresh_key() -> Result<String> {
-    let mut key = [0; KEY_BYTES];
-    getrandom::fill(&mut key).map_err(|error| anyhow!("making an idempotency key: {error}"))?;
-    Ok(BASE64_URL_SAFE_NO_PAD.encode(key))
 }

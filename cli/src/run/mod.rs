@@ -5,6 +5,7 @@
 
 mod files;
 mod greeting;
+mod journal;
 mod keeper;
 mod platform;
 mod ports;

@@ -7,13 +7,14 @@ use anyhow::{Result, bail};
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
 use quorate_access::{Published, ResourceFolder, read_entries};
-use quorate_crds::{ClientSecurity, Condition, Kind, Status, names, next_status};
+use quorate_crds::{ClientSecurity, Condition, Kind, Notice, Status, names, next_status};
 use quorate_supervisor::{Desired, Errands, Identity, supervise};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::sleep;
 use tracing::{info, warn};
 
+use super::journal::Journal;
 use super::platform::Processes;
 use super::publisher::Publisher;
 use super::{Host, files, greeting, secrets};
@@ -29,6 +30,7 @@ pub struct Reconciler<K> {
     errands: Errands,
     processes: Processes,
     publisher: Arc<Publisher>,
+    journal: Journal,
     /// What the last greeting told clients to use.
     greeted: Option<ClientSecurity>,
 }
@@ -56,6 +58,7 @@ impl<K: Kind> Reconciler<K> {
             processes.start_missing(&resource, &identity)?;
         }
         Ok(Self {
+            journal: Journal::open(&folder),
             folder,
             resource,
             status: None,
@@ -122,12 +125,13 @@ impl<K: Kind> Reconciler<K> {
         secrets::ensure_credentials(&self.folder, identity, &spec, outcome.server_ca.as_deref())?;
 
         let mut status = next_status(&self.resource, &outcome.health, self.status.as_ref());
-        status.note_backups(&identity.record, &identity.backups, outcome.backed_up.as_ref());
+        status.note_records(&identity.record, &identity.backups, outcome.backed_up.as_ref());
         status.note_leader(|name| Some(self.publisher.pid_of(name)?.to_string()));
         let is_ready = status.holds(Status::READY);
         self.announce(status)?;
         if let Some(action) = outcome.acted {
-            info!("{}: {}: {}", self.folder.name, action.reason, action.message);
+            let (is_warning, reason) = (action.is_repair(), action.reason);
+            self.journal.record(Notice { is_warning, reason, message: action.message })?;
         }
         let security = spec.client_security;
         if is_ready && self.greeted.replace(security) != Some(security) {
@@ -162,10 +166,10 @@ impl<K: Kind> Reconciler<K> {
         let previous = self.status.replace(status.clone()).unwrap_or_default();
         // Before anything is printed, so that whoever reads a line can act on it at once.
         self.publish()?;
-        let name = &self.folder.name;
         for notice in status.notices_since(&previous) {
-            info!("{name}: {}: {}", notice.reason, notice.message);
+            self.journal.record(notice)?;
         }
+        let name = &self.folder.name;
         for condition in status.conditions.iter().filter(|it| is_news(it, &previous)) {
             let Condition { type_, status, reason, message, .. } = condition;
             info!("{name}: {type_}={status} ({reason}): {message}");

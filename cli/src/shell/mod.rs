@@ -105,3 +105,15 @@ fn parse(line: &[u8]) -> Result<Line> {
         _ => Line::Command(name, words.collect()),
     })
 }
+
+/// For a command that does harm on purpose.
+pub fn confirm_by_name(name: &str, is_confirmed: bool) -> Result<()> {
+    if is_confirmed {
+        return Ok(());
+    }
+    ensure!(io::stdin().is_terminal(), "nothing was changed; --yes goes ahead");
+    writeln!(io::stderr(), "Type {name} to go ahead:")?;
+    let answer = io::stdin().lines().next().transpose()?;
+    ensure!(answer.is_some_and(|it| it.trim() == name), "nothing was changed");
+    Ok(())
+}

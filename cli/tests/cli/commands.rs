@@ -6,10 +6,10 @@ use std::net::{Shutdown, TcpListener, TcpStream};
 use std::os::unix::ffi::OsStrExt;
 use std::{fs, thread};
 
-use nix::sys::signal::Signal::SIGSTOP;
+use nix::sys::signal::Signal::{SIGSTOP, SIGTERM};
 use serde_json::Value;
 
-use crate::sandbox::{Sandbox, address, assert_mentions, eventually, signal};
+use crate::sandbox::{DIR, Sandbox, address, assert_mentions, eventually, signal};
 
 const SET: &str = "KEY Value Successfully Set\n";
 const DELETED: &str = "Key-Value Successfully Deleted\n";
@@ -172,4 +172,33 @@ fn faults_show_expire_and_clear() {
         let member = sandbox.members("kv").remove(2);
         member["pid"] != before && member["appliedIndex"].is_u64()
     });
+}
+
+#[test]
+fn a_watch_shows_each_change_and_outlasts_the_run() {
+    let (sandbox, mut run) = Sandbox::with_store("replicas: 1");
+    let watch = sandbox.start_command("watch.out", &["status", "kv", "--watch", "--dir", DIR]);
+    watch.wait_for("0 keys");
+    sandbox.quorate(&["put", "kv", "a", "1"]).text();
+    watch.wait_for("1 key at");
+    run.end(SIGTERM);
+    watch.wait_for("kv is not running");
+    let _run = sandbox.start(&["-f", "kv.yaml"]);
+    eventually("a second look", || {
+        watch.output().rsplit("not running").next().unwrap().contains("1 key")
+    });
+}
+
+#[test]
+fn bash_completes_commands_and_options() {
+    let script = Sandbox::new().quorate(&["completions", "bash"]).text();
+    let complete = |words: &str, last: &str| {
+        let call = format!(
+            "{script}\nCOMP_WORDS=(quorate {words} {last}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))\n\
+             _quorate quorate {last} {words}; echo ${{COMPREPLY[*]}}"
+        );
+        let output = std::process::Command::new("bash").args(["-c", &call]).output().unwrap();
+        String::from_utf8(output.stdout).unwrap()
+    };
+    assert_eq!([complete("", "sw"), complete("chaos", "--dr")], ["switchover\n", "--dry-run\n"]);
 }

@@ -29,7 +29,7 @@ pub struct Finished {
     pub stderr: String,
 }
 
-/// A `quorate run`, which is stopped when this is dropped.
+/// A command that goes on, such as `quorate run`. It is stopped when this is dropped.
 pub struct Run {
     child: Child,
     output: PathBuf,
@@ -65,10 +65,14 @@ impl Sandbox {
     }
 
     pub fn start(&self, arguments: &[&str]) -> Run {
-        let output = self.path("run.out");
+        self.start_command("run.out", &[&["run"], arguments].concat())
+    }
+
+    pub fn start_command(&self, output: &str, arguments: &[&str]) -> Run {
+        let output = self.path(output);
         let file = File::create(&output).unwrap();
         let mut command = self.command();
-        command.arg("run").args(arguments).stdin(Stdio::null());
+        command.args(arguments).stdin(Stdio::null());
         let child = command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap();
         Run { child, output }
     }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use quorate_access::{Location, Target};
 use quorate_admin::tls::Credentials;
 use quorate_crds::names;
-use quorate_harness::faults::{Faults, KindFaults, Signal, output_of};
+use quorate_harness::faults::{Faults, PodFaults, Signal, output_of};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
@@ -68,11 +68,9 @@ impl KindBed {
             .map(drop)
     }
 
-    pub async fn operator_faults(&self) -> Result<KindFaults> {
+    pub async fn operator_faults(&self) -> Result<PodFaults> {
         ensure!(self.permit.num_permits() > 1, "other beds are using the operator");
-        let location =
-            Location { namespace: Some(OPERATOR_NAMESPACE.into()), ..Location::default() };
-        Ok(KindFaults(location.client().await?))
+        Ok(PodFaults::within(self.client.clone(), OPERATOR_NAMESPACE))
     }
 
     /// `words` are split at spaces.
@@ -113,7 +111,7 @@ impl KindBed {
 }
 
 impl Bed for KindBed {
-    type Faults = KindFaults;
+    type Faults = PodFaults;
 
     async fn apply_as(&self, kind: &str, spec: Value) -> Result<Target> {
         self.apply_object(&manifest_of(kind, NAME, spec)).await?;
@@ -171,8 +169,8 @@ impl Bed for KindBed {
         Ok(serde_json::from_str(&self.entry(&name, "evidence.json").await?)?)
     }
 
-    fn faults(&self, _: &Target) -> KindFaults {
-        KindFaults(self.client.clone())
+    fn faults(&self, _: &Target) -> PodFaults {
+        PodFaults::within(self.client.clone(), &self.namespace)
     }
 
     async fn crash_manager(&self) -> Result<()> {

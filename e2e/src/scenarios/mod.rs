@@ -4,10 +4,12 @@ mod admission;
 mod backups;
 mod bft;
 mod certificates;
+mod experiments;
 mod healing;
 mod lifecycle;
 mod mesh;
 mod per_key;
+mod planned;
 mod reservations;
 mod restraint;
 mod scaling;
@@ -17,10 +19,12 @@ pub use admission::*;
 pub use backups::*;
 pub use bft::*;
 pub use certificates::*;
+pub use experiments::*;
 pub use healing::*;
 pub use lifecycle::*;
 pub use mesh::*;
 pub use per_key::*;
+pub use planned::*;
 pub use reservations::*;
 pub use restraint::*;
 pub use scaling::*;
@@ -63,7 +67,12 @@ macro_rules! test_core_scenarios {
             bookings_outlive_a_liar_with_two_crashes_and_then_a_crash_of_all,
             a_service_that_cannot_work_is_refused_by_field,
             a_bft_cluster_outlives_a_liar_a_killed_primary_and_an_equivocator,
-            a_bft_cluster_that_cannot_work_is_refused_by_field
+            a_bft_cluster_that_cannot_work_is_refused_by_field,
+            a_store_switches_over_and_has_its_leader_replaced,
+            an_experiment_on_a_store_passes_and_leaves_only_its_users_keys,
+            an_experiment_on_a_bft_cluster_passes,
+            an_experiment_on_a_service_passes_and_leaves_its_fleet_alone,
+            an_experiment_on_a_mesh_passes
         }
     };
 }
@@ -94,6 +103,9 @@ macro_rules! test_further_scenarios {
             a_service_is_restored_from_a_file,
             a_bft_cluster_that_lost_its_quorum_is_recovered,
             a_service_that_lost_its_quorum_is_recovered,
+            a_bft_cluster_switches_over_and_has_members_replaced,
+            a_service_switches_over_and_has_members_replaced,
+            an_experiment_on_a_per_key_store_passes,
             supplied_certificates_are_taken_up_and_replaced_without_a_restart
         }
         $crate::test_scenarios! { $alone => a_rebuild_outlives_its_manager }

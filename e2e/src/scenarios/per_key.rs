@@ -88,7 +88,7 @@ pub async fn a_per_key_store_speaks_all_of_plain_http_and_no_etcd(bed: &impl Bed
 
     let mut client = door(&store).connect().await?;
     let mut call = async |method, condition| -> Result<(u16, HeaderValue)> {
-        let answer = client.http(method, &[b"/a"], condition, "v".into()).await?;
+        let answer = client.http(method, "/a", condition, "v".into()).await?;
         Ok((answer.status().as_u16(), answer.headers().get(ETAG).cloned().unwrap_or(0.into())))
     };
     let absent = || Some((IF_NONE_MATCH, HeaderValue::from_static("*")));
@@ -121,7 +121,7 @@ pub async fn a_per_key_store_speaks_all_of_plain_http_and_no_etcd(bed: &impl Bed
     // Each is answered with a version of its own, though most share a round.
     let puts = roll.names().into_iter().cycle().take(60).map(async |name| {
         let mut client = store.endpoint(name).connect().await?;
-        let answer = client.http(Method::PUT, &[b"/hot"], None, "v".into()).await?;
+        let answer = client.http(Method::PUT, "/hot", None, "v".into()).await?;
         answer.headers().get(ETAG).cloned().context("there is no ETag")
     });
     let tags = std::collections::BTreeSet::from_iter(try_join_all(puts).await?);

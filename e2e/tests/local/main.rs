@@ -1,5 +1,6 @@
 //! Every scenario under a real `quorate run`, and what needs loopback or the run's own folder.
 
+mod chaos;
 mod expiry;
 mod import;
 mod ipv6;
@@ -13,6 +14,7 @@ quorate_e2e::test_further_scenarios!(LocalBed::open, LocalBed::open);
 // Kubernetes has no part in these that the scenarios above do not show.
 quorate_e2e::test_scenarios! { LocalBed::open =>
     a_per_key_store_speaks_all_of_plain_http_and_no_etcd,
+    a_member_that_cannot_be_spared_is_not_replaced,
     multi_paxos_passes_the_validators,
     ring_broadcast_passes_the_validators,
     per_key_paxos_passes_the_validators,

@@ -27,6 +27,8 @@ pub enum Order {
     },
     /// Hand over, and see the clients out, as at SIGTERM. It goes on voting until it is retired.
     Drain,
+    /// For the leader or, under PBFT, a gateway: have this member lead, if it can.
+    Nominate(Incarnation),
     /// For a gateway: the next membership, with the operator's seal.
     Rekey(Membership),
     Configure(Settings),

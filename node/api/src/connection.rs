@@ -11,6 +11,7 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 /// An etcd client sends everything over one connection.
@@ -22,6 +23,9 @@ const CONNECTION_WINDOW_BYTES: u32 = 16 << 20;
 const MAX_HEADER_BYTES: u32 = 64 << 10;
 /// Pings find the clients that vanished without closing their connections.
 const PING_INTERVAL: Duration = Duration::from_secs(120);
+/// Closing a connection whose first request is on its way would fail that request, and a client
+/// does not repeat one on a new connection.
+const AGE_BEFORE_CLOSING_MIN: Duration = Duration::from_millis(250);
 /// A client that stalls cannot hold up a shutdown for longer.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
 
@@ -53,11 +57,13 @@ pub async fn serve<IO, F, B>(
 
     let service = service_fn(move |request| handle(request).map(Ok::<_, Infallible>));
     let mut connection = pin!(builder.serve_connection(TokioIo::new(io), service));
-    let outcome = match shutdown.run_until_cancelled(connection.as_mut()).await {
-        Some(outcome) => outcome,
-        None => {
+    let is_old_enough = sleep(AGE_BEFORE_CLOSING_MIN);
+    let outcome = tokio::select! {
+        biased;
+        outcome = connection.as_mut() => outcome,
+        () = shutdown.cancelled().then(|()| is_old_enough) => {
             connection.as_mut().graceful_shutdown();
-            let closing = tokio::time::timeout(SHUTDOWN_GRACE, connection);
+            let closing = timeout(SHUTDOWN_GRACE, connection);
             closing.await.unwrap_or_else(|elapsed| Err(elapsed.into()))
         }
     };

@@ -114,7 +114,15 @@ impl<P: Simulated> World<P> {
         judge_digests(&mut seats);
         let (now, record) = (self.now.as_secs() as i64, self.management.record.clone());
         Sighting {
-            observation: Observation { now, paused, restores: false, settings, record, seats },
+            observation: Observation {
+                now,
+                paused,
+                restores: false,
+                unwanted: None,
+                settings,
+                record,
+                seats,
+            },
             record_version: self.management.record_version,
             handles: self
                 .machines

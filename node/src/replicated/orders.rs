@@ -40,6 +40,10 @@ pub async fn obey<S: StateMachine>(node: Arc<Node<S>>, order: Order) -> Result<(
             node.drained.cancelled().await;
             Ok(())
         }
+        Order::Nominate(successor) => {
+            node.tell(Input::Nominate(successor)).await;
+            Ok(())
+        }
         Order::Rekey(next) => commit_membership(&node, next).await,
         Order::Configure(settings) => configure(&node, settings).await,
         Order::InjectFault { fault, seconds } => inject(&node, fault, seconds).await,

@@ -26,7 +26,7 @@ pub use health::{
 };
 pub use mesh::plan_mesh;
 pub use observation::{Container, Goal, Observation, Process, Seat, Site, judge_digests};
-pub use record::Record;
+pub use record::{PROMPT_REBUILDS, Record};
 pub use recovery::Recovery;
 pub use service::plan_service;
 pub use steps::{Action, Step};

@@ -1,7 +1,9 @@
 //! Everything that the manager knows.
 
 use quorate_admin::detector::Timing;
-use quorate_admin::{Duty, Membership, Report, Settings, Verdict, compare_digests, membership_for};
+use quorate_admin::{
+    Duty, Incarnation, Membership, Report, Settings, Verdict, compare_digests, membership_for,
+};
 
 use crate::Record;
 
@@ -38,6 +40,8 @@ pub struct Observation<S = Settings> {
     pub paused: bool,
     /// The spec says that it is to be founded from a backup.
     pub restores: bool,
+    /// The incarnation that a person wants rebuilt.
+    pub unwanted: Option<Incarnation>,
     pub settings: S,
     pub record: Record,
     pub seats: Vec<Seat>,

@@ -15,6 +15,8 @@ const RESTART_WAIT_SECONDS: i64 = 10;
 const RESTART_WAIT_SECONDS_MAX: i64 = 300;
 /// The wait before each further rebuild of one member. After the last, rebuilding halts.
 const REBUILD_WAITS_SECONDS: [i64; 5] = [0, 0, 30, 60, 120];
+/// How many of those have no wait.
+pub const PROMPT_REBUILDS: u32 = 2;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -181,6 +183,15 @@ impl Record {
 
     pub(crate) fn forget_all_but(&mut self, is_seat: impl Fn(&str) -> bool) {
         self.restarts.retain(|name, _| is_seat(name));
+    }
+
+    /// How often it has been rebuilt since it was last healthy for long.
+    pub fn rebuilds_of(&self, name: &str) -> u32 {
+        self.rebuilds.get(name).map_or(0, |streak| streak.count)
+    }
+
+    pub(crate) fn forgive(&mut self, name: &str) {
+        self.rebuilds.remove(name);
     }
 
     pub(crate) fn forgive_all(&mut self) {

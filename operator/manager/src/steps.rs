@@ -9,7 +9,7 @@ use crate::diagnosis::{Case, Cluster, Finding};
 use crate::founding::{configure, found};
 use crate::record::{Permit, Tenure};
 use crate::scaling::{grow, is_leaving, shrink};
-use crate::{Process, Record};
+use crate::{Process, Record, Seat};
 
 /// A process this young may not have been heard yet, so its silence means nothing.
 pub(crate) const STARTING_SECONDS: i64 = 8;
@@ -245,6 +245,23 @@ fn rejoin(cluster: &Cluster, record: &Record) -> Option<Action> {
     })
 }
 
+/// A request takes from the same budget as an update: all the others must be sound, and enough.
+fn may_replace(cluster: &Cluster, case: &Case, record: &Record) -> bool {
+    // In any role. A restart that has been ordered may not show yet.
+    let is_steady = |seat: &Seat| {
+        matches!(seat.process, Process::Running { .. })
+            && !record.is_being_updated(seat)
+            && if seat.has_disk() { seat.digest == Verdict::Agrees } else { seat.report.is_some() }
+    };
+    let is_unwanted = |member: &Member| Some(member.incarnation) == cluster.observation.unwanted;
+    let others = || cluster.sound_voters().filter(|other| other.name() != case.name());
+    case.member.as_ref().is_some_and(is_unwanted)
+        && !matches!(case.finding, Finding::Foreign(_))
+        && others().count() + 1 == cluster.cases.len()
+        && cluster.observation.seats.iter().all(|seat| seat.name == case.name() || is_steady(seat))
+        && cluster.membership.as_ref().is_some_and(|all| others().count() >= all.quorum())
+}
+
 /// The first step of a rebuild.
 fn revoke(cluster: &Cluster, record: &mut Record) -> Next {
     let Some((leader, membership)) = sound_quorum(cluster) else { return Next::Rest };
@@ -256,14 +273,23 @@ fn revoke(cluster: &Cluster, record: &mut Record) -> Next {
             Finding::LostDisk | Finding::Damaged(..) | Finding::Diverged | Finding::Lying(_)
         ) || is_worth_rebuilding(cluster, case, record)
             || (case.finding == Finding::Silent && case.seat.site.is_stranded);
-        let Some(member) = case.member.as_ref().filter(|_| is_beyond_restart) else { continue };
+        let is_asked_for = !is_beyond_restart && may_replace(cluster, case, record);
+        let Some(member) = case.member.as_ref().filter(|_| is_beyond_restart || is_asked_for)
+        else {
+            continue;
+        };
         if (member.voter && !is_whole) || record.tenure(case.name()) == Tenure::Leaving {
             continue;
         }
         let Some(revoke) = change_membership(membership, Change::Revoke(member.incarnation)) else {
             continue;
         };
-        let problem = case.describe();
+        let problem = if is_asked_for {
+            record.forgive(case.name());
+            format!("{} is to be replaced, as asked", case.name())
+        } else {
+            case.describe()
+        };
         obstacle = Some(match record.ask_to_rebuild(member, cluster.observation.now) {
             Permit::Granted => {
                 if cluster.oversight.is_some() && case.finding != Finding::LostDisk {
@@ -272,7 +298,7 @@ fn revoke(cluster: &Cluster, record: &mut Record) -> Next {
 
                 let message = format!("{problem}; revoking {} to rebuild it", member.incarnation);
                 let is_gone = case.finding == Finding::LostDisk || case.seat.site.is_stranded;
-                let suspect = (!is_gone).then(|| case.name().into());
+                let suspect = (!is_gone && !is_asked_for).then(|| case.name().into());
                 return Next::Act(Action {
                     suspect,
                     ..act(leader, revoke, "MemberRevoked", message)

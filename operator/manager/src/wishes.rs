@@ -1,5 +1,7 @@
-//! What a resource asks for beside its members: backups, a restore, and certificates of its own.
+//! What a resource asks for beside its members: backups, a restore, a rebuild, and its own
+//! certificates.
 
+use quorate_admin::Incarnation;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default)]
@@ -12,6 +14,8 @@ pub struct Wishes {
     /// Each new value asks for one backup.
     pub backup_request: Option<String>,
     pub refounding: Option<Refounding>,
+    /// The member to rebuild. By incarnation, so that the request can be granted only once.
+    pub unwanted: Option<Incarnation>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -87,6 +87,7 @@ impl Scene {
             now: 1000,
             paused: false,
             restores: false,
+            unwanted: None,
             settings: SETTINGS,
             record,
             seats,

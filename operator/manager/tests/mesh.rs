@@ -40,6 +40,7 @@ impl Scene {
             now: 2000,
             paused: false,
             restores: false,
+            unwanted: None,
             settings: "r".into(),
             record: Record::default(),
             seats,

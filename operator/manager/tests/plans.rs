@@ -67,6 +67,7 @@ impl Scene {
             now: 1000,
             paused: false,
             restores: false,
+            unwanted: None,
             settings: SETTINGS,
             record,
             seats,
@@ -153,6 +154,33 @@ fn a_foreign_disk_is_reported_and_never_touched() {
     scene.stop(1, Phase::Foreign { detail: "another cluster".into(), cluster: None });
     assert_eq!(scene.step(), "nothing");
     assert_eq!(plan(&scene.0).health.members[1].state, MemberState::Faulty);
+}
+
+#[test]
+fn a_member_is_replaced_on_request_once_and_only_if_the_others_can_spare_it() {
+    let asked = |size, seat| {
+        let mut scene = Scene::healthy(size);
+        scene.0.unwanted = Some(Incarnation(seat));
+        scene
+    };
+    let mut scene = asked(3, 2);
+    assert_eq!([scene.step(), scene.step()], ["MemberRevoked m0", "MemberWiped m2"]);
+    scene.lose_disk(2);
+    assert_eq!([scene.step(), scene.step()], ["MemberAdmitted m0", "TransferStarted m2"]);
+
+    assert_eq!([asked(1, 0).step(), asked(2, 1).step(), asked(3, 7).step()], ["nothing"; 3]);
+    let mut another_is_down = asked(5, 2);
+    another_is_down.stop(3, Phase::Loading);
+    let mut updating = Scene::healthy(3);
+    updating.0.seats[1].outdated = true;
+    assert_eq!(updating.step(), "MemberUpdated m1");
+    updating.0.unwanted = Some(Incarnation(2));
+    assert_eq!(updating.step(), "MemberUpdated m1");
+    let mut paused = asked(3, 2);
+    paused.0.paused = true;
+    let mut foreign = asked(3, 2);
+    foreign.stop(2, Phase::Foreign { detail: "another cluster".into(), cluster: None });
+    assert_eq!([another_is_down.step(), paused.step(), foreign.step()], ["nothing"; 3]);
 }
 
 #[test]

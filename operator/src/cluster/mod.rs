@@ -99,7 +99,7 @@ impl<K: Kind> Cluster<'_, K> {
 
         outcome.health.ready = status::readiness(outcome.health.ready, &seats, problems)?;
         let mut status = next_status(self.resource, &outcome.health, self.resource.status());
-        status.note_backups(&identity.record, &identity.backups, outcome.backed_up.as_ref());
+        status.note_records(&identity.record, &identity.backups, outcome.backed_up.as_ref());
         status.note_leader(|name| {
             let seat = seats.iter().find(|seat| seat.name == name)?;
             pods::container_status(seat.handle.pod.as_ref()?)?.container_id.clone()

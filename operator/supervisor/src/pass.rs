@@ -122,8 +122,16 @@ async fn observe_and_plan(members: &Members<'_, impl Platform>, now: i64) -> (Pl
     ) -> Observation<S> {
         let (Desired { paused, wishes, .. }, record) =
             (members.desired, members.identity.record.clone());
-        let restores = wishes.restore.is_some();
-        Observation { now, paused: *paused, restores, settings, record, seats: seats.into() }
+        let (restores, unwanted) = (wishes.restore.is_some(), wishes.unwanted);
+        Observation {
+            now,
+            paused: *paused,
+            restores,
+            unwanted,
+            settings,
+            record,
+            seats: seats.into(),
+        }
     }
     let goal = &members.desired.goal;
     let enrolment = match *goal {

@@ -33,6 +33,10 @@ impl Faults for LocalFaults {
         self.signal(&[member], Signal::SIGTERM).await
     }
 
+    async fn kill(&self, members: &[&str]) -> Result<()> {
+        self.signal(members, Signal::SIGKILL).await
+    }
+
     async fn signal(&self, members: &[&str], signal: Signal) -> Result<()> {
         for pid in try_join_all(members.iter().map(|member| self.pid(member))).await? {
             kill(pid, signal).map_err(std::io::Error::from)?;

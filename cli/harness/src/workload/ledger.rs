@@ -8,7 +8,7 @@ use quorate_services::kv::pb;
 use tokio::time::timeout;
 
 use super::WorkloadError;
-use crate::client::{Client, ClientError, Endpoint};
+use crate::client::{Client, ClientError, Endpoint, under};
 
 const PAGE_KEYS_MAX: i64 = 2000;
 const READ_BACK_DEADLINE: Duration = Duration::from_secs(60);
@@ -83,12 +83,9 @@ impl Ledger {
             return client.list(&self.prefix, consistency == Consistency::Local).await;
         }
         let mut request = pb::RangeRequest {
-            key: self.prefix.clone().into(),
-            // Only digits follow the prefix, and a colon sorts after them.
-            range_end: format!("{}:", self.prefix).into(),
             limit: PAGE_KEYS_MAX,
             serializable: consistency == Consistency::Local,
-            ..Default::default()
+            ..under(&self.prefix)
         };
         let mut stored = Vec::new();
         loop {

@@ -5,6 +5,7 @@
 //! keys lie under a prefix that is new for each run.
 
 mod ledger;
+mod watchers;
 mod worker;
 
 use std::sync::Arc;
@@ -12,13 +13,15 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 
 pub use ledger::{Consistency, Discrepancy, Ledger};
+pub use watchers::{WatchError, Watchers};
 use worker::{Shared, Worker};
 
 use crate::client::{ClientError, Endpoint};
 use crate::history::{self, History, Violation};
+use crate::meter::Meter;
 
 const CLIENTS_PER_MEMBER: usize = 2;
 const CLIENTS_MIN: usize = 4;
@@ -55,6 +58,7 @@ struct Tally {
     successes: u64,
     last_failure: Option<String>,
     last_failed_request: Option<String>,
+    was_out_of_space: bool,
 }
 
 /// Runs until it is finished, abandoned or dropped.
@@ -66,7 +70,7 @@ pub struct Workload<E> {
     workers: JoinSet<(History, Ledger)>,
 }
 
-/// What a run that passed its checks did.
+/// What a run did.
 pub struct Recording {
     pub history: History,
     pub ledger: Ledger,
@@ -75,10 +79,18 @@ pub struct Recording {
 impl<E: Endpoint> Workload<E> {
     /// Returns once every member is serving it.
     pub async fn start(endpoints: Vec<E>, mix: Mix, seed: u64) -> Result<Self, WorkloadError> {
+        let prefix = fresh_prefix("quorate-harness/");
+        let workload = Self::launch(endpoints, mix, seed, prefix, Meter::default());
+        workload.await_progress(|_| true).await?;
+        Ok(workload)
+    }
+
+    /// No key may lie under the prefix yet. The history goes by the meter's clock.
+    pub fn launch(endpoints: Vec<E>, mix: Mix, seed: u64, prefix: String, meter: Meter) -> Self {
         let shared = Arc::new(Shared {
-            prefix: format!("quorate-harness/{:016x}/", fastrand::u64(..)),
+            prefix,
             mix,
-            epoch: Instant::now(),
+            meter,
             tallies: watch::Sender::new(vec![Tally::default(); endpoints.len()]),
             next_value: Default::default(),
             stopping: Default::default(),
@@ -92,9 +104,7 @@ impl<E: Endpoint> Workload<E> {
             workers
                 .spawn(Worker::new(id, member, endpoint.clone(), shared.clone(), rng.fork()).run());
         }
-        let workload = Self { patience: PATIENCE_DEFAULT, endpoints, shared, workers };
-        workload.await_progress(|_| true).await?;
-        Ok(workload)
+        Self { patience: PATIENCE_DEFAULT, endpoints, shared, workers }
     }
 
     /// How many requests have been answered so far.
@@ -105,6 +115,10 @@ impl<E: Endpoint> Workload<E> {
     /// The last failure on any member that a client with ordinary reconnects would have seen.
     pub fn failed_request(&self) -> Option<String> {
         self.shared.tallies.borrow().iter().find_map(|tally| tally.last_failed_request.clone())
+    }
+
+    pub fn has_filled_the_store(&self) -> bool {
+        self.shared.tallies.borrow().iter().any(|tally| tally.was_out_of_space)
     }
 
     /// Waits until each of the chosen members has answered many more requests.
@@ -144,13 +158,23 @@ impl<E: Endpoint> Workload<E> {
 
     /// Stops and checks the history alone, for a store that is not expected to serve again.
     pub async fn abandon(self) -> Result<Recording, WorkloadError> {
+        let recording = self.stop().await;
+        history::check(&recording.history)?;
+        Ok(recording)
+    }
+
+    /// Checks nothing.
+    pub async fn stop(self) -> Recording {
         self.shared.stop();
         let mut recording = Recording { history: History::new(), ledger: self.shared.ledger() };
         for (history, ledger) in self.workers.join_all().await {
             recording.history.extend(history);
             recording.ledger.merge(ledger);
         }
-        history::check(&recording.history)?;
-        Ok(recording)
+        recording
     }
+}
+
+pub fn fresh_prefix(parent: &str) -> String {
+    format!("{parent}{:016x}/", fastrand::u64(..))
 }

@@ -8,17 +8,20 @@ use std::time::Duration;
 use bytes::Bytes;
 use quorate_services::kv::{Command, Query, Response};
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{sleep, timeout};
 
 use super::{Ledger, Mix, Tally};
 use crate::client::{Client, ClientError, Endpoint};
 use crate::history::kv::{self, Request};
 use crate::history::{Call, History, Operation, Outcome, Reply, Value};
+use crate::meter::{Fate, Meter};
 
 const HOT_KEYS: usize = 3;
 /// The hot keys are replaced after this many requests, which bounds the checker's memory.
 const REQUESTS_PER_GENERATION: u64 = 8192;
 const LEDGER_PERCENT: u8 = 25;
+/// The ledger stops growing after this many requests, at about 25 MB.
+const REQUESTS_WITH_LEDGER_MAX: u64 = 400_000;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
 /// Random, so that requests overlap in ever new ways; and not zero, to leave the members some CPU.
@@ -27,7 +30,7 @@ const THINK_MILLIS_MAX: u64 = 12;
 pub(super) struct Shared {
     pub prefix: String,
     pub mix: Mix,
-    pub epoch: Instant,
+    pub meter: Meter,
     /// By member.
     pub tallies: watch::Sender<Vec<Tally>>,
     pub next_value: AtomicU64,
@@ -69,12 +72,15 @@ impl<E: Endpoint> Worker<E> {
     }
 
     pub async fn run(mut self) -> (History, Ledger) {
-        while let Err(Failure { why, is_untried }) = self.use_one_connection().await {
+        while let Err(Failure { why, is_untried, is_out_of_space }) =
+            self.use_one_connection().await
+        {
             self.shared.tallies.send_modify(|all| {
                 let tally = &mut all[self.member];
                 tally.last_failed_request =
                     (!is_untried).then(|| why.clone()).or(tally.last_failed_request.take());
                 tally.last_failure = Some(why);
+                tally.was_out_of_space |= is_out_of_space;
             });
             sleep(RECONNECT_PAUSE).await;
         }
@@ -92,18 +98,25 @@ impl<E: Endpoint> Worker<E> {
                 }
             };
             let value = self.shared.next_value.fetch_add(1, Ordering::Relaxed);
-            if self.shared.mix == Mix::WritesOnly || self.rng.u8(..100) < LEDGER_PERCENT {
-                in_time(self.ledger.write(client, value)).await?;
+            let began = self.shared.meter.now();
+            let is_for_ledger =
+                value < REQUESTS_WITH_LEDGER_MAX && self.rng.u8(..100) < LEDGER_PERCENT;
+            let fate = if self.shared.mix == Mix::WritesOnly || is_for_ledger {
+                in_time(self.ledger.write(client, value)).await.map(|()| Fate::Progress)
             } else {
-                self.use_hot_key(client, value).await?;
+                self.use_hot_key(client, value).await
+            };
+            if !fate.as_ref().is_err_and(|failure| failure.is_untried) {
+                self.shared.meter.note(began, *fate.as_ref().unwrap_or(&Fate::Failed));
             }
+            fate?;
             self.shared.tallies.send_modify(|all| all[self.member].successes += 1);
             sleep(Duration::from_millis(self.rng.u64(..=THINK_MILLIS_MAX))).await;
         }
         Ok(())
     }
 
-    async fn use_hot_key(&mut self, client: &mut Client, value: Value) -> Result<(), Failure> {
+    async fn use_hot_key(&mut self, client: &mut Client, value: Value) -> Result<Fate, Failure> {
         let hot = self.rng.usize(..HOT_KEYS);
         let key = format!("{}hot/{}/{hot}", self.shared.prefix, value / REQUESTS_PER_GENERATION);
         let call = match self.rng.u8(..10) {
@@ -112,30 +125,38 @@ impl<E: Endpoint> Worker<E> {
             6..9 => Call::CompareAndSwap { expected: self.beliefs[hot], new: value },
             _ => Call::Delete,
         };
-        let invoked = self.shared.epoch.elapsed();
+        let invoked = self.shared.meter.now();
         let result = in_time(perform(client, key.clone().into(), call)).await;
         let outcome = result.as_ref().map_or(Outcome::Unknown, |&reply| Outcome::Completed {
-            at: self.shared.epoch.elapsed(),
+            at: self.shared.meter.now(),
             reply,
         });
         self.history.push(Operation { client: self.id, key, call, invoked, outcome });
-        self.beliefs[hot] = match result? {
-            Reply::Found(seen) => seen,
-            Reply::Written => call.written(),
+        let fate;
+        (self.beliefs[hot], fate) = match result? {
+            Reply::Found(seen) => (seen, Fate::Answered),
+            Reply::Written => (call.written(), Fate::Progress),
         };
-        Ok(())
+        Ok(fate)
     }
 }
 
+#[derive(Default)]
 struct Failure {
     why: String,
     is_untried: bool,
+    is_out_of_space: bool,
 }
 
 async fn in_time<T>(request: impl Future<Output = Result<T, ClientError>>) -> Result<T, Failure> {
-    let late = |_| Failure { why: format!("no answer in {REQUEST_TIMEOUT:?}"), is_untried: false };
+    let late =
+        |_| Failure { why: format!("no answer in {REQUEST_TIMEOUT:?}"), ..Failure::default() };
     let answer = timeout(REQUEST_TIMEOUT, request).await.map_err(late)?;
-    answer.map_err(|error| Failure { why: error.to_string(), is_untried: error.is_untried() })
+    answer.map_err(|error| Failure {
+        why: error.to_string(),
+        is_untried: error.is_untried(),
+        is_out_of_space: error.is_out_of_space(),
+    })
 }
 
 async fn perform(client: &mut Client, key: Bytes, call: Call) -> Result<Reply, ClientError> {

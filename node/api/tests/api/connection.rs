@@ -3,6 +3,7 @@
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 
 use crate::grpc::{put, start};
 
@@ -72,4 +73,20 @@ async fn shutdown_answers_what_is_in_flight_and_then_closes() {
     http1.read_to_string(&mut answer).await.unwrap();
     assert!(answer.starts_with("HTTP/1.1 201"), "{answer}");
     assert!(put(&client, "a", 1).await.is_err());
+}
+
+#[tokio::test]
+async fn shutdown_waits_for_the_first_request_of_a_new_connection() {
+    let (mut client, connection) = tokio::io::duplex(1024);
+    let shutdown = CancellationToken::new();
+    shutdown.cancel();
+    let handle = async |_| http::Response::new(String::new());
+    let serving = quorate_api::serve_connection(connection, shutdown, handle);
+    let asking = async {
+        client.write_all(b"GET / HTTP/1.1\r\nhost: x\r\n\r\n").await.unwrap();
+        let mut answer = String::new();
+        client.read_to_string(&mut answer).await.map(|_| answer).unwrap()
+    };
+    let ((), answer) = tokio::join!(biased; serving, asking);
+    assert!(answer.starts_with("HTTP/1.1 200"), "{answer}");
 }
