@@ -58,7 +58,7 @@ fn advice(error: &kube::Error) -> &'static str {
     match status.code {
         401 => "Log in to the cluster again",
         403 => "Ask the cluster's administrator for that right",
-        404 => "Check that the operator is installed, and has started the resource",
+        404 => "It may be starting; if this lasts, check that the operator is installed",
         _ => "Try again, and if that lasts look at `kubectl get quorate,pods`",
     }
 }

@@ -29,11 +29,11 @@ pub enum Consistency {
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Discrepancy {
-    #[error("{count} acknowledged writes are lost, among them {first:?}")]
+    #[error("{count} acknowledged writes are lost, among them {}", first.escape_ascii())]
     Lost { count: usize, first: Bytes },
-    #[error("{key:?} holds {value:?}, which nobody wrote")]
+    #[error("{} holds {}, which nobody wrote", key.escape_ascii(), value.escape_ascii())]
     Invented { key: Bytes, value: Bytes },
-    #[error("{key:?} was sent once, but written {version} times")]
+    #[error("{} was sent once, but written {version} times", key.escape_ascii())]
     Repeated { key: Bytes, version: i64 },
 }
 

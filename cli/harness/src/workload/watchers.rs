@@ -27,7 +27,7 @@ pub enum WatchError {
     Gap { member: String, version: i64, change: Change },
     #[error("the watcher on {member} saw {change} where another saw {other}")]
     Differs { member: String, other: Change, change: Change },
-    #[error("no watcher saw the acknowledged write of {value:?} to {key:?}")]
+    #[error("no watcher saw the acknowledged write of {} to {}", value.escape_ascii(), key.escape_ascii())]
     Missed { key: Bytes, value: Bytes },
     #[error("the watcher on {member} did not get to the end: {why}")]
     Behind { member: String, why: String },
