@@ -13,6 +13,8 @@ pub(crate) struct Cluster<'a> {
     pub observation: &'a Observation,
     /// `None` until the founders are on record.
     pub membership: Option<Membership>,
+    /// Otherwise it is the founding one, for want of a member that says, and may be long out of date.
+    pub is_membership_reported: bool,
     /// Those of the founders that are of this role.
     pub founders: Vec<Member>,
     pub cases: Vec<Case<'a>>,
@@ -98,13 +100,12 @@ impl<'a> Cluster<'a> {
             Some(Overseer::Gateways(_)) => Trust::Byzantine,
         };
         // With no sequencer to ask, the replicas' own word is good for the status, if for no step.
-        let membership = (oversight.as_ref().and_then(|it| it.membership))
-            .or_else(|| latest_membership(reports()).filter(|_| trust != Trust::Byzantine))
-            .cloned()
-            .or_else(|| {
-                (!founders.is_empty())
-                    .then(|| founding(&founders, trust, seats[0], &observation.record))
-            });
+        let reported = (oversight.as_ref().and_then(|it| it.membership))
+            .or_else(|| latest_membership(reports()).filter(|_| trust != Trust::Byzantine));
+        let membership = reported.cloned().or_else(|| {
+            (!founders.is_empty())
+                .then(|| founding(&founders, trust, seats[0], &observation.record))
+        });
         let case = |seat: &'a Seat| {
             let member = membership.as_ref().and_then(|all| all.named(&seat.name));
             let mut finding = examine(seat, member, membership.as_ref());
@@ -126,7 +127,8 @@ impl<'a> Cluster<'a> {
             Case { seat, member: member.cloned(), finding }
         };
         let cases = seats.iter().copied().map(case).collect();
-        Self { observation, membership, founders, cases, trust, oversight }
+        let is_membership_reported = reported.is_some();
+        Self { observation, membership, is_membership_reported, founders, cases, trust, oversight }
     }
 
     /// Whether it is to be founded from a backup, or was.

@@ -112,7 +112,8 @@ pub(crate) fn assess(cluster: &Cluster, next: &Next) -> Health {
     let leader = cluster.leader().filter(|case| !is_leaderless(case)).map(Case::name);
     let member = |case: &Case| MemberHealth {
         name: case.name().into(),
-        incarnation: (case.member.as_ref().map(|member| member.incarnation))
+        incarnation: (case.member.as_ref().filter(|_| cluster.is_membership_reported))
+            .map(|member| member.incarnation)
             .or(case.report().map(|report| report.incarnation)),
         state: state_of(case),
         leader: leader == Some(case.name()),

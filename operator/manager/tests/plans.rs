@@ -184,6 +184,13 @@ fn a_member_is_replaced_on_request_once_and_only_if_the_others_can_spare_it() {
 }
 
 #[test]
+fn a_founder_is_not_listed_in_place_of_a_successor_that_does_not_answer() {
+    let mut scene = Scene::healthy(3);
+    scene.0.seats.iter_mut().for_each(|seat| seat.report = None);
+    assert!(plan(&scene.0).health.members.iter().all(|member| member.incarnation.is_none()));
+}
+
+#[test]
 fn a_lost_quorum_destroys_and_founds_nothing() {
     for lost in [2, 3] {
         let mut scene = Scene::healthy(3);
