@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 
 use quorate_protocols::{Copies, Effects, Incarnation, Protocol};
 
+use crate::snapshot_schedule::SnapshotSchedule;
 use crate::storage::{Append, LogTask};
 use crate::{Envelope, encode};
 
@@ -15,6 +16,7 @@ pub(crate) struct Driver<P: Protocol> {
     me: Incarnation,
     pub protocol: P,
     pub effects: Effects<P>,
+    pub snapshots: SnapshotSchedule,
     /// Appends are numbered from 1.
     appended: u64,
     synced: u64,
@@ -31,6 +33,7 @@ impl<P: Protocol> Driver<P> {
             me,
             protocol,
             effects,
+            snapshots: SnapshotSchedule::default(),
             appended: 0,
             synced: 0,
             stalled_ticks: 0,
@@ -57,13 +60,9 @@ impl<P: Protocol> Driver<P> {
         self.release();
     }
 
-    /// Moves the records and messages out, and gives the number of bytes logged. Messages to this
-    /// member itself are delivered, which can leave further effects.
-    pub fn collect(
-        &mut self,
-        log: &mut Vec<LogTask>,
-        messages: &mut Vec<(Incarnation, Vec<u8>)>,
-    ) -> usize {
+    /// Moves the records and messages out. Messages to this member itself are delivered, which can
+    /// leave further effects.
+    pub fn collect(&mut self, log: &mut Vec<LogTask>, messages: &mut Vec<(Incarnation, Vec<u8>)>) {
         let mut append = Append { number: self.appended + 1, ..Append::default() };
         for (record, copies) in self.effects.records.drain(..) {
             append.records = encode(&record, append.records);
@@ -71,8 +70,8 @@ impl<P: Protocol> Driver<P> {
                 append.second_copies = encode(&record, append.second_copies);
             }
         }
-        let logged = append.records.len();
-        if logged > 0 {
+        if !append.records.is_empty() {
+            self.snapshots.note_logged(append.records.len() as u64);
             self.appended += 1;
             log.push(LogTask::Append(append));
         }
@@ -89,7 +88,6 @@ impl<P: Protocol> Driver<P> {
         messages.extend(
             ready.map(|(to, message)| (to, encode(&Envelope::Message(message), Vec::new()))),
         );
-        logged
     }
 
     pub fn is_settled(&self) -> bool {

@@ -19,6 +19,7 @@ mod reads;
 mod relayed;
 mod replica;
 pub mod sequencing;
+mod snapshot_schedule;
 pub mod storage;
 mod submissions;
 mod timekeeping;

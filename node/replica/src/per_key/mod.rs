@@ -25,8 +25,6 @@ pub struct PerKeyReplica<W: Send + 'static> {
     driver: Driver<PerKey<Write, W>>,
     ticks: u64,
     heartbeats: Heartbeats,
-    logged_since_snapshot: u64,
-    is_snapshotting: bool,
 }
 
 impl<W: Send + 'static> PerKeyReplica<W> {
@@ -62,8 +60,7 @@ impl<W: Send + 'static> PerKeyReplica<W> {
     }
 
     fn collect(&mut self) {
-        let logged = self.driver.collect(&mut self.outbox.log, &mut self.outbox.messages);
-        self.logged_since_snapshot += logged as u64;
+        self.driver.collect(&mut self.outbox.log, &mut self.outbox.messages);
     }
 
     fn handle_events(&mut self) -> Result<(), Damage> {
@@ -104,8 +101,6 @@ impl<W: Send + 'static> Participant<W> for PerKeyReplica<W> {
             driver: Driver::new(me, PerKey::start(me, boot, charter, machine.learned)),
             ticks: 0,
             heartbeats: Heartbeats::new(boot),
-            logged_since_snapshot: 0,
-            is_snapshotting: false,
         }
     }
 
@@ -116,10 +111,11 @@ impl<W: Send + 'static> Participant<W> for PerKeyReplica<W> {
     ) -> Result<Option<Self>, StorageError> {
         let Some(image) = log.load_snapshot()? else { return Ok(None) };
         let mut replica = Self::start(identity, log.boot(), image, limits);
-        replica.logged_since_snapshot = log.replay_records(|records| {
+        let replayed = log.replay_records(|records| {
             records.into_iter().for_each(|record| replica.driver.protocol.replay(record));
             Ok(())
         })?;
+        replica.driver.snapshots.note_logged(replayed);
         Ok(Some(replica))
     }
 
@@ -179,11 +175,11 @@ impl<W: Send + 'static> Participant<W> for PerKeyReplica<W> {
     }
 
     fn request_snapshot(&mut self) {
-        self.logged_since_snapshot = u64::MAX / 2;
+        self.driver.snapshots.request();
     }
 
     fn snapshot_saved(&mut self) {
-        self.is_snapshotting = false;
+        self.driver.snapshots.note_saved();
     }
 
     fn tick(&mut self) {
@@ -204,12 +200,11 @@ impl<W: Send + 'static> Participant<W> for PerKeyReplica<W> {
                 break;
             }
         }
-        let threshold = self.limits.snapshot_after_bytes.max(self.used_bytes());
-        if !self.is_snapshotting && self.logged_since_snapshot >= threshold {
+        if self.driver.snapshots.is_due(&self.limits, self.used_bytes()) {
             self.outbox.log.push(LogTask::StartOver { after: self.applied() });
             self.driver.run(PerKey::restate);
             self.collect();
-            (self.is_snapshotting, self.logged_since_snapshot) = (true, 0);
+            self.driver.snapshots.note_begun();
             self.outbox.snapshot = Some(self.image());
         }
         self.heartbeats.send(&mut self.outbox.messages, self.driver.is_disk_hung());

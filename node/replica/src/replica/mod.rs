@@ -67,8 +67,6 @@ pub struct Replica<P: Ordering, S: StateMachine, W> {
 
     submissions: Submissions<W>,
     reads: Reads<(S::Query, W)>,
-    logged_since_snapshot: u64,
-    is_snapshotting: bool,
 }
 
 impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
@@ -104,8 +102,6 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
             upkeep: S::Upkeep::default(),
             submissions: Submissions::new(identity.pass.map_or(me, |pass| pass.seat), boot),
             reads: Reads::new(boot),
-            logged_since_snapshot: 0,
-            is_snapshotting: false,
         };
         replica.tell_protocol(digest);
         replica
@@ -119,7 +115,7 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
     ) -> Result<Option<Self>, StorageError> {
         let Some(image) = log.load_snapshot()? else { return Ok(None) };
         let mut replica = Self::start(identity, log.boot(), image, limits);
-        replica.logged_since_snapshot = log.replay_records(|records| {
+        let replayed = log.replay_records(|records| {
             for record in records {
                 (replica.driver.run(|protocol, out| protocol.replay(record, out)))
                     .map_err(|gap| StorageError::Damaged(gap.to_string()))?;
@@ -128,6 +124,7 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
             replica.relayed.take_new();
             Ok(())
         })?;
+        replica.driver.snapshots.note_logged(replayed);
         Ok(Some(replica))
     }
 
@@ -193,11 +190,11 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
 
     /// Takes a snapshot as soon as it can, after which none of the present files is needed.
     pub fn request_snapshot(&mut self) {
-        self.logged_since_snapshot = u64::MAX / 2;
+        self.driver.snapshots.request();
     }
 
     pub fn snapshot_saved(&mut self) {
-        self.is_snapshotting = false;
+        self.driver.snapshots.note_saved();
     }
 
     pub fn hand_over(&mut self) {
@@ -287,8 +284,7 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
     }
 
     fn collect(&mut self) {
-        let logged = self.driver.collect(&mut self.outbox.log, &mut self.outbox.messages);
-        self.logged_since_snapshot += logged as u64;
+        self.driver.collect(&mut self.outbox.log, &mut self.outbox.messages);
     }
 
     fn hold_seat(&mut self) -> Result<(), Damage> {
@@ -301,13 +297,12 @@ impl<P: Ordering, S: StateMachine, W> Replica<P, S, W> {
     }
 
     fn snapshot_if_due(&mut self) {
-        let threshold = self.limits.snapshot_after_bytes.max(self.machine.usage().bytes);
-        if !self.is_snapshotting && self.logged_since_snapshot >= threshold {
+        if self.driver.snapshots.is_due(&self.limits, self.machine.usage().bytes) {
             let image = self.snapshot();
             self.outbox.log.push(LogTask::StartOver { after: image.checkpoint.slot });
             self.driver.run(|protocol, out| protocol.restate(out));
             self.collect();
-            (self.is_snapshotting, self.logged_since_snapshot) = (true, 0);
+            self.driver.snapshots.note_begun();
             self.outbox.snapshot = Some(image);
         }
     }
