@@ -74,8 +74,8 @@ image: build ## Build the image localhost/quorate:dev
 
 # The comparisons come first, since even an idle cluster takes CPU.
 bench: tools build ## Measure against etcd and Serf, and time start-up and repairs on kind
-	$(BENCH) --rounds $(ROUNDS) throughput features failover stability memory \
-	  bft reservations ring per-key loss mesh planned backups
+	$(BENCH) --rounds $(ROUNDS) throughput tls latency large-clusters growth features failover \
+	  stability memory repairs drift overload bft reservations ring per-key loss mesh planned backups
 	$(MAKE) deploy
 	$(BENCH) --rounds $(ROUNDS) kind dead-node operator
 

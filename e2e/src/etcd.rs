@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use quorate_admin::tls::Credentials;
 use quorate_harness::faults::output_of;
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use serde_json::Value;
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
@@ -70,6 +71,8 @@ pub struct EtcdCluster {
 
 pub struct EtcdMember {
     pub address: SocketAddr,
+    /// If it was started with credentials.
+    pub secure_address: SocketAddr,
     pub process: Child,
 }
 
@@ -82,24 +85,43 @@ pub struct Standing {
 impl EtcdCluster {
     /// Returns once every member knows a leader.
     pub async fn start(size: usize) -> Result<Self> {
-        let folder = scratch_folder()?;
-        let addresses = free_addresses(2 * size)?;
-        let (clients, peers) = addresses.split_at(size);
-        let roster = peers.iter().enumerate().map(|(name, peer)| format!("{name}=http://{peer}"));
+        Self::start_with(size, None).await
+    }
+
+    /// With credentials, its peers use TLS, and it has a second client port with mutual TLS.
+    pub async fn start_with(size: usize, tls: Option<&Credentials>) -> Result<Self> {
+        let (folder, addresses) = (scratch_folder()?, free_addresses(3 * size)?);
+        let seats = addresses.as_chunks::<3>().0;
+        let scheme = if tls.is_some() { "https" } else { "http" };
+        let roster =
+            seats.iter().enumerate().map(|(name, [peer, ..])| format!("{name}={scheme}://{peer}"));
         let roster = roster.collect::<Vec<_>>().join(",");
+        for (name, contents) in tls.iter().flat_map(|it| it.files()) {
+            fs::write(folder.path().join(name), contents)?;
+        }
         let mut members = Vec::new();
-        for (name, (&address, peer)) in clients.iter().zip(peers).enumerate() {
-            let process = tool("etcd")?
+        for (name, &[peer, address, secure_address]) in seats.iter().enumerate() {
+            let (mut command, mut urls) = (tool("etcd")?, format!("http://{address}"));
+            if tls.is_some() {
+                urls += &format!(",https://{secure_address}");
+                command.args([
+                    "--cert-file=tls.crt",
+                    "--key-file=tls.key",
+                    "--trusted-ca-file=ca.crt",
+                ]);
+                command.args(["--client-cert-auth", "--peer-auto-tls"]);
+            }
+            let process = command
                 .current_dir(&folder)
                 .arg(format!("--name={name}"))
-                .arg(format!("--listen-client-urls=http://{address}"))
+                .arg(format!("--listen-client-urls={urls}"))
                 .arg(format!("--advertise-client-urls=http://{address}"))
-                .arg(format!("--listen-peer-urls=http://{peer}"))
-                .arg(format!("--initial-advertise-peer-urls=http://{peer}"))
+                .arg(format!("--listen-peer-urls={scheme}://{peer}"))
+                .arg(format!("--initial-advertise-peer-urls={scheme}://{peer}"))
                 .arg(format!("--initial-cluster={roster}"))
                 .stderr(File::create(folder.path().join(format!("{name}.log")))?)
                 .spawn()?;
-            members.push(EtcdMember { address, process });
+            members.push(EtcdMember { address, secure_address, process });
         }
         for member in &members {
             until("etcd to elect a leader", async || standing(member.address).await).await?;
@@ -113,6 +135,17 @@ impl EtcdCluster {
         }
         Ok(())
     }
+}
+
+/// Under a CA of their own.
+pub fn outside_credentials(name: &str) -> Result<Credentials> {
+    let mut params = CertificateParams::default();
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params.distinguished_name.push(DnType::CommonName, format!("CA {}", fastrand::u64(..)));
+    let (ca, key) =
+        (CertifiedIssuer::self_signed(params, KeyPair::generate()?)?, KeyPair::generate()?);
+    let certificate = CertificateParams::new([name.to_owned()])?.signed_by(&key, &ca)?.pem();
+    Ok(Credentials { ca: ca.pem(), certificate, key: key.serialize_pem() })
 }
 
 pub async fn standing(member: SocketAddr) -> Result<Standing> {

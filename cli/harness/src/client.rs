@@ -3,12 +3,14 @@
 //! A load generator shares its cores with the servers, so there is no gRPC framework in between.
 
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use bytes::{BufMut, Bytes, BytesMut};
 use h2::client::{ResponseFuture, SendRequest};
 use h2::{RecvStream, SendStream};
 use http::{HeaderMap, HeaderValue, Method, Request, Uri, header};
 use prost::Message;
+use quorate_api::Corked;
 use quorate_services::kv::pb;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
@@ -16,6 +18,8 @@ use tokio::net::TcpStream;
 use crate::http::read_more;
 use crate::plain;
 
+/// On Kubernetes it takes several calls to the API server, which may be busy.
+pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// A flag for compression, and a length.
 const FRAME_HEADER_BYTES: usize = 5;
 const REPLY_BYTES_MAX: usize = 16 << 20;
@@ -91,14 +95,17 @@ impl Client {
     pub async fn over(
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     ) -> Result<Self, ClientError> {
-        let (requests, mut connection) = h2::client::Builder::new()
+        let stream = Corked::new(stream);
+        let handshake = h2::client::Builder::new()
             .initial_window_size(WINDOW_BYTES)
             .initial_connection_window_size(WINDOW_BYTES)
             .enable_push(false)
-            .handshake(stream)
-            .await?;
+            .handshake(stream.clone());
+        let greeted = stream.drive(handshake).await;
+        let (requests, mut connection) =
+            greeted.map_err(|error| ClientError::Connect(error.into()))??;
         let mut pings = connection.ping_pong().expect("it has not been taken before");
-        tokio::spawn(connection);
+        tokio::spawn(async move { stream.drive(connection).await });
         // As in gRPC's own clients, no request goes out before the server has spoken. One that is
         // stopping closes a connection that is still silent.
         pings.ping(h2::Ping::opaque()).await.map_err(ClientError::NotSent)?;
@@ -271,7 +278,7 @@ impl Replies {
     }
 }
 
-fn frame(message: &impl Message) -> Bytes {
+pub fn frame(message: &impl Message) -> Bytes {
     let length = message.encoded_len();
     let mut frame = Vec::with_capacity(FRAME_HEADER_BYTES + length);
     frame.put_u8(0);

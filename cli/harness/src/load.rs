@@ -1,12 +1,13 @@
-//! A closed-loop load generator: each client sends its next request when the last is answered.
+//! A load generator: each client sends its next request when the last is answered.
 
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures::FutureExt;
 use futures::future::try_join_all;
 use hdrhistogram::Histogram;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::client::{Client, ClientError, Endpoint};
 
@@ -79,7 +80,8 @@ impl Load {
     /// Writes every key once.
     pub async fn fill(&self, endpoints: &[impl Endpoint]) -> Result<Measurement, LoadError> {
         let operations = self.on_keys(endpoints, Request::Put).await?;
-        drive(operations, |client| (client..self.keys).step_by(self.clients)).await
+        let keys_of = |client| (client..self.keys).step_by(self.clients).map(|key| (key, None));
+        drive(operations, keys_of).await
     }
 
     pub async fn run(
@@ -91,16 +93,43 @@ impl Load {
         self.repeat(self.on_keys(endpoints, request).await?, duration).await
     }
 
+    /// At a fixed rate. A request that is sent late, since the last was slow, is timed from when it
+    /// was due.
+    pub async fn run_at(
+        &self,
+        endpoints: &[impl Endpoint],
+        request: Request,
+        per_second: f64,
+        duration: Duration,
+    ) -> Result<Measurement, LoadError> {
+        let gap = Duration::from_secs_f64(per_second.recip());
+        self.pace(self.on_keys(endpoints, request).await?, Some(gap), duration).await
+    }
+
     /// Picks keys at random. Any failed request fails the run, since errors are cheap to serve.
     pub async fn repeat(
         &self,
         operations: Vec<impl Operation>,
         duration: Duration,
     ) -> Result<Measurement, LoadError> {
-        let (keys, end) = (self.keys, Instant::now() + duration);
+        self.pace(operations, None, duration).await
+    }
+
+    /// `gap` is between two requests of any clients.
+    async fn pace(
+        &self,
+        operations: Vec<impl Operation>,
+        gap: Option<Duration>,
+        duration: Duration,
+    ) -> Result<Measurement, LoadError> {
+        let (keys, clients, start) = (self.keys, operations.len(), Instant::now());
         let random_keys = |client| {
             let mut rng = fastrand::Rng::with_seed(client as u64);
-            std::iter::from_fn(move || (Instant::now() < end).then(|| rng.usize(..keys)))
+            (client as u32..).step_by(clients).map_while(move |number| {
+                let due = gap.map(|gap| start + gap * number);
+                (due.unwrap_or_else(Instant::now) < start + duration)
+                    .then(|| (rng.usize(..keys), due))
+            })
         };
         let run = drive(operations, random_keys);
         timeout(duration + DRAIN_DEADLINE, run).await.map_err(|_| LoadError::Stuck)?
@@ -128,7 +157,10 @@ impl Load {
     }
 }
 
-async fn drive<K: Iterator<Item = usize> + Send + 'static>(
+/// The index of a key, and when its request is due.
+type Errand = (usize, Option<Instant>);
+
+async fn drive<K: Iterator<Item = Errand> + Send + 'static>(
     operations: Vec<impl Operation>,
     keys_of: impl Fn(usize) -> K,
 ) -> Result<Measurement, LoadError> {
@@ -150,11 +182,16 @@ fn histogram() -> Histogram<u64> {
 
 async fn send_all(
     mut operation: impl Operation,
-    keys: impl Iterator<Item = usize>,
+    keys: impl Iterator<Item = Errand>,
 ) -> Result<Histogram<u64>, LoadError> {
     let mut latency_micros = histogram();
-    for index in keys {
-        let sent = Instant::now();
+    for (index, due) in keys {
+        let sent = match due {
+            Some(due) if due <= Instant::now() => due,
+            // The timer's own millisecond is not the store's.
+            Some(due) => sleep_until(due).map(|()| Instant::now()).await,
+            None => Instant::now(),
+        };
         operation.perform(index).await?;
         latency_micros += sent.elapsed().as_micros() as u64;
     }

@@ -3,11 +3,10 @@
 use anyhow::{Result, ensure};
 use quorate_admin::tls::Credentials;
 use quorate_crds::Status;
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use serde_json::json;
 
 use crate::bed::{Bed, expect_refused};
-use crate::etcd::Etcdctl;
+use crate::etcd::{Etcdctl, outside_credentials};
 use crate::store::Store;
 use crate::wait::until;
 
@@ -36,17 +35,6 @@ pub async fn a_certificate_with_a_prefix_opens_nothing_else(bed: &impl Bed) -> R
         expect_refused(app.run(&port, command).await, "permission denied")?;
     }
     Ok(())
-}
-
-/// Under a CA of their own.
-fn outside_credentials(name: &str) -> Result<Credentials> {
-    let mut params = CertificateParams::default();
-    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    params.distinguished_name.push(DnType::CommonName, format!("CA {}", fastrand::u64(..)));
-    let (ca, key) =
-        (CertifiedIssuer::self_signed(params, KeyPair::generate()?)?, KeyPair::generate()?);
-    let certificate = CertificateParams::new([name.to_owned()])?.signed_by(&key, &ca)?.pem();
-    Ok(Credentials { ca: ca.pem(), certificate, key: key.serialize_pem() })
 }
 
 pub async fn supplied_certificates_are_taken_up_and_replaced_without_a_restart(

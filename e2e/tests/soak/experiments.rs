@@ -60,13 +60,10 @@ async fn side_by_side<B: Bed>(
     Ok(())
 }
 
+/// One after another, since all at once would starve Kubernetes.
 #[tokio::test]
-async fn on_everything_locally() -> Result<()> {
-    side_by_side(LocalBed::open, &[stores(), other_kinds()].concat()).await
-}
-
-#[tokio::test]
-async fn on_everything_on_kind() -> Result<()> {
+async fn on_everything() -> Result<()> {
     side_by_side(KindBed::open, &stores()).await?;
-    side_by_side(KindBed::open, &other_kinds()).await
+    side_by_side(KindBed::open, &other_kinds()).await?;
+    side_by_side(LocalBed::open, &[stores(), other_kinds()].concat()).await
 }

@@ -1,6 +1,7 @@
 //! One client connection: its limits, and how it ends.
 
 use std::convert::Infallible;
+use std::io::ErrorKind::TimedOut;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -11,8 +12,10 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
+
+use crate::Corked;
 
 /// An etcd client sends everything over one connection.
 const MAX_STREAMS: u32 = 65_536;
@@ -56,18 +59,24 @@ pub async fn serve<IO, F, B>(
         .max_local_error_reset_streams(None);
 
     let service = service_fn(move |request| handle(request).map(Ok::<_, Infallible>));
-    let mut connection = pin!(builder.serve_connection(TokioIo::new(io), service));
+    let io = Corked::new(io);
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(io.clone()), service));
     let is_old_enough = sleep(AGE_BEFORE_CLOSING_MIN);
+    let serving = async {
+        tokio::select! {
+            biased;
+            outcome = connection.as_mut() => return outcome,
+            () = shutdown.cancelled().then(|()| is_old_enough) => {}
+        }
+        connection.as_mut().graceful_shutdown();
+        connection.await
+    };
     let outcome = tokio::select! {
         biased;
-        outcome = connection.as_mut() => outcome,
-        () = shutdown.cancelled().then(|()| is_old_enough) => {
-            connection.as_mut().graceful_shutdown();
-            let closing = timeout(SHUTDOWN_GRACE, connection);
-            closing.await.unwrap_or_else(|elapsed| Err(elapsed.into()))
-        }
+        outcome = io.drive(serving) => outcome,
+        () = shutdown.cancelled().then(|()| sleep(SHUTDOWN_GRACE)) => Err(TimedOut.into()),
     };
-    if let Err(error) = outcome {
+    if let Err(error) = outcome.unwrap_or_else(|error| Err(error.into())) {
         tracing::debug!(%error, "a client connection ended abruptly");
     }
 }

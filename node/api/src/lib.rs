@@ -8,6 +8,7 @@
 mod backend;
 mod body;
 mod connection;
+mod cork;
 mod etcd;
 mod kv_api;
 mod login;
@@ -20,6 +21,7 @@ mod wire;
 
 pub use backend::{Backend, Cluster, Consistency, KvBackend, Origin, Peer, Roster, Unavailable};
 pub use connection::serve as serve_connection;
+pub use cork::Corked;
 pub use kv_api::KvApi;
 pub use per_key_api::PerKeyApi;
 pub use reservations::ReservationApi;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use quorate_access::Target;
-use quorate_harness::client::{Client, Endpoint};
+use quorate_harness::client::{CONNECT_TIMEOUT, Client, Endpoint};
 use quorate_harness::http::to;
 use quorate_harness::member::MemberEndpoint;
 use quorate_harness::meter::{Fate, Meter};
@@ -86,7 +86,7 @@ impl Verdicts {
         let mut streams = Vec::new();
         for observer in bystanders.take(OBSERVERS_MAX) {
             let opening = async { observer.connect().await?.follow(to("/v1/events")).await };
-            let opened = async { anyhow::Ok(timeout(3 * REQUEST_TIMEOUT, opening).await??) }.await;
+            let opened = async { anyhow::Ok(timeout(CONNECT_TIMEOUT, opening).await??) }.await;
             streams.push((
                 observer.name(),
                 opened.with_context(|| format!("following {}", observer.member))?,
@@ -207,7 +207,7 @@ async fn keep_reading(member: MemberEndpoint, meter: Meter) {
         is_answered
     };
     loop {
-        if let Ok(Ok(mut client)) = timeout(REQUEST_TIMEOUT, member.connect()).await {
+        if let Ok(Ok(mut client)) = timeout(CONNECT_TIMEOUT, member.connect()).await {
             while read(&mut client).await {
                 sleep(READING_PAUSE).await;
             }

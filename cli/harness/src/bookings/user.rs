@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use super::{BookingError, Ledger, Result};
-use crate::client::{Client, ClientError, Endpoint};
+use crate::client::{CONNECT_TIMEOUT, Client, ClientError, Endpoint};
 use crate::http::{refusal, to};
 use crate::member::ServiceEndpoint;
 use crate::meter::{Fate, Meter};
@@ -82,11 +82,11 @@ impl User {
         body: Bytes,
     ) -> Result<Response<Bytes>, (String, bool)> {
         let failed = |error: ClientError| (error.to_string(), error.is_untried());
-        let late = |is_untried| move |_| (format!("no answer in {REQUEST_TIMEOUT:?}"), is_untried);
+        let late = |is_untried| move |_| ("no answer in time".to_owned(), is_untried);
         let mut client = match self.client.take() {
             Some(client) => client,
             None => {
-                let connecting = timeout(REQUEST_TIMEOUT, self.endpoint.connect());
+                let connecting = timeout(CONNECT_TIMEOUT, self.endpoint.connect());
                 connecting.await.map_err(late(true))?.map_err(failed)?
             }
         };

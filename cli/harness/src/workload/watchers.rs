@@ -12,7 +12,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::Recording;
-use crate::client::{ClientError, Endpoint, under};
+use crate::client::{CONNECT_TIMEOUT, ClientError, Endpoint, under};
 use crate::history::{Outcome, Reply, kv};
 
 /// The workload never rests for this long, so the stream is probably dead.
@@ -134,9 +134,9 @@ async fn follow(
     let opening = async {
         endpoint.connect().await?.open("http://localhost/etcdserverpb.Watch/Watch", first).await
     };
-    let mut stream = in_time(opening).await?;
+    let mut stream = within(CONNECT_TIMEOUT, opening).await?;
     while sight.borrow().violation.is_none() {
-        let response: pb::WatchResponse = in_time(stream.receive()).await?;
+        let response: pb::WatchResponse = within(SILENCE_MAX, stream.receive()).await?;
         if response.compact_revision > 0 {
             return Err("the history that it needs has been compacted".into());
         } else if response.canceled {
@@ -151,9 +151,12 @@ async fn follow(
     Ok(())
 }
 
-async fn in_time<T>(step: impl Future<Output = Result<T, ClientError>>) -> Result<T, String> {
-    let late = |_| format!("it heard nothing for {SILENCE_MAX:?}");
-    timeout(SILENCE_MAX, step).await.map_err(late)?.map_err(|error| error.to_string())
+async fn within<T>(
+    deadline: Duration,
+    step: impl Future<Output = Result<T, ClientError>>,
+) -> Result<T, String> {
+    let late = |_| format!("it heard nothing for {deadline:?}");
+    timeout(deadline, step).await.map_err(late)?.map_err(|error| error.to_string())
 }
 
 #[expect(clippy::result_large_err, reason = "there is at most one")]

@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use super::{Ledger, Mix, Tally};
-use crate::client::{Client, ClientError, Endpoint};
+use crate::client::{CONNECT_TIMEOUT, Client, ClientError, Endpoint};
 use crate::history::kv::{self, Request};
 use crate::history::{Call, History, Operation, Outcome, Reply, Value};
 use crate::meter::{Fate, Meter};
@@ -93,7 +93,7 @@ impl<E: Endpoint> Worker<E> {
             let client = match &mut connection {
                 Some(client) => client,
                 None => {
-                    let connected = in_time(self.endpoint.connect()).await;
+                    let connected = within(CONNECT_TIMEOUT, self.endpoint.connect()).await;
                     connection.insert(connected.map_err(|it| Failure { is_untried: true, ..it })?)
                 }
             };
@@ -102,7 +102,9 @@ impl<E: Endpoint> Worker<E> {
             let is_for_ledger =
                 value < REQUESTS_WITH_LEDGER_MAX && self.rng.u8(..100) < LEDGER_PERCENT;
             let fate = if self.shared.mix == Mix::WritesOnly || is_for_ledger {
-                in_time(self.ledger.write(client, value)).await.map(|()| Fate::Progress)
+                within(REQUEST_TIMEOUT, self.ledger.write(client, value))
+                    .await
+                    .map(|()| Fate::Progress)
             } else {
                 self.use_hot_key(client, value).await
             };
@@ -126,7 +128,7 @@ impl<E: Endpoint> Worker<E> {
             _ => Call::Delete,
         };
         let invoked = self.shared.meter.now();
-        let result = in_time(perform(client, key.clone().into(), call)).await;
+        let result = within(REQUEST_TIMEOUT, perform(client, key.clone().into(), call)).await;
         let outcome = result.as_ref().map_or(Outcome::Unknown, |&reply| Outcome::Completed {
             at: self.shared.meter.now(),
             reply,
@@ -148,10 +150,12 @@ struct Failure {
     is_out_of_space: bool,
 }
 
-async fn in_time<T>(request: impl Future<Output = Result<T, ClientError>>) -> Result<T, Failure> {
-    let late =
-        |_| Failure { why: format!("no answer in {REQUEST_TIMEOUT:?}"), ..Failure::default() };
-    let answer = timeout(REQUEST_TIMEOUT, request).await.map_err(late)?;
+async fn within<T>(
+    deadline: Duration,
+    request: impl Future<Output = Result<T, ClientError>>,
+) -> Result<T, Failure> {
+    let late = |_| Failure { why: format!("no answer in {deadline:?}"), ..Failure::default() };
+    let answer = timeout(deadline, request).await.map_err(late)?;
     answer.map_err(|error| Failure {
         why: error.to_string(),
         is_untried: error.is_untried(),

@@ -1,4 +1,4 @@
-//! Three members of etcd, or one of our stores, on loopback, without TLS, syncing to the same disk.
+//! A cluster of etcd, or one of our stores, on loopback, syncing to the same disk.
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -6,13 +6,15 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use nix::unistd::Pid;
 use quorate_access::Target;
+use quorate_admin::names::ANY_SERVER;
 use quorate_e2e::bed::{Bed, LocalBed, STORE_KIND};
 use quorate_e2e::bft;
-use quorate_e2e::etcd::{self, EtcdCluster, Standing};
+use quorate_e2e::etcd::{self, EtcdCluster, Standing, outside_credentials};
 use quorate_e2e::store::Store;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::Effort;
+use crate::door::{Door, Manner};
 use crate::table::Samples;
 
 /// The unit of times in `/proc`, on every Linux.
@@ -21,7 +23,7 @@ const TICK: Duration = Duration::from_millis(10);
 pub struct Contender {
     /// The leader is last.
     members: Vec<Member>,
-    pub is_per_key: bool,
+    pub manner: Manner,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -31,14 +33,44 @@ pub enum Ours {
     PerKey,
     /// Four replicas and one gateway.
     Bft,
+    /// Multi-Paxos with its default, mutual TLS. etcd then has TLS too, for peers and clients.
+    Secure,
+    /// Multi-Paxos with this many members, as etcd then has.
+    Members(usize),
+    /// Multi-Paxos with the memory for etcd's default quota, 2 GiB.
+    Roomy,
+}
+
+impl Ours {
+    pub fn resource(self) -> (&'static str, Value) {
+        let (kind, mut spec) = match self {
+            Self::MultiPaxos => (STORE_KIND, json!({})),
+            Self::RingBroadcast => (STORE_KIND, json!({"protocol": "RingBroadcast"})),
+            Self::PerKey => (STORE_KIND, json!({"protocol": "PerKey"})),
+            Self::Bft => (bft::KIND, json!({"gateways": 1})),
+            Self::Secure => return (STORE_KIND, json!({})),
+            Self::Members(count) => (STORE_KIND, json!({"replicas": count})),
+            Self::Roomy => (
+                STORE_KIND,
+                json!({"resources": {"limits": {"memory": "4296Mi"}}, "storage": {"size": "10Gi"}}),
+            ),
+        };
+        spec["clientSecurity"] = "Plaintext".into();
+        (kind, spec)
+    }
 }
 
 struct Member {
     /// If it serves clients.
     address: Option<SocketAddr>,
     pid: u32,
-    /// How to ask one of ours about itself.
-    admin: Option<(Target, String)>,
+    admin: Admin,
+}
+
+/// How to ask a member about itself.
+enum Admin {
+    Etcd(SocketAddr),
+    Ours(Box<Target>, String),
 }
 
 /// What each round gave, for etcd and for Quorate.
@@ -51,7 +83,7 @@ impl<T> Rounds<T> {
         ours: Ours,
         trial: impl AsyncFn(&Contender) -> Result<T>,
     ) -> Result<Self> {
-        let etcd = async || on_etcd(&trial).await.context("etcd");
+        let etcd = async || on_etcd(ours, &trial).await.context("etcd");
         let quorate = async || on_quorate(ours, &trial).await.context("Quorate");
         Self::alternate(effort, etcd, quorate).await
     }
@@ -77,37 +109,39 @@ impl<T> Rounds<T> {
     }
 }
 
-pub async fn on_etcd<T>(trial: &impl AsyncFn(&Contender) -> Result<T>) -> Result<T> {
-    let cluster = EtcdCluster::start(3).await?;
+pub async fn on_etcd<T>(like: Ours, trial: &impl AsyncFn(&Contender) -> Result<T>) -> Result<T> {
+    let size = if let Ours::Members(count) = like { count } else { 3 };
+    let tls = matches!(like, Ours::Secure).then(|| outside_credentials(ANY_SERVER)).transpose()?;
+    let cluster = EtcdCluster::start_with(size, tls.as_ref()).await?;
     let members = cluster.members.iter().map(|member| {
         let pid = member.process.id().context("etcd has ended")?;
-        Ok(Member { address: Some(member.address), pid, admin: None })
+        let address = Some(if tls.is_some() { member.secure_address } else { member.address });
+        Ok(Member { address, pid, admin: Admin::Etcd(member.address) })
     });
-    let outcome = trial(&Contender::of(members.collect::<Result<_>>()?).await?).await;
+    let manner = tls.as_ref().map_or(Ok(Manner::Grpc), Manner::with_tls)?;
+    let outcome = trial(&Contender::of(members.collect::<Result<_>>()?, manner).await?).await;
     cluster.stop().await?;
     outcome
 }
 
 pub async fn on_quorate<T>(ours: Ours, trial: &impl AsyncFn(&Contender) -> Result<T>) -> Result<T> {
     let scenario = async |bed: &LocalBed| {
-        let (kind, mut spec) = match ours {
-            Ours::MultiPaxos => (STORE_KIND, json!({})),
-            Ours::RingBroadcast => (STORE_KIND, json!({"protocol": "RingBroadcast"})),
-            Ours::PerKey => (STORE_KIND, json!({"protocol": "PerKey"})),
-            Ours::Bft => (bft::KIND, json!({"gateways": 1})),
-        };
-        spec["clientSecurity"] = "Plaintext".into();
+        let (kind, spec) = ours.resource();
         let (store, _) = Store::found_as(bed, kind, spec).await?;
         let addresses = store.addresses().await?;
         let members = store.target.members().await?.into_iter().map(|member| {
             let address = addresses.get(&member.name).copied();
-            let admin = Some((store.target.clone(), member.name));
+            let admin = Admin::Ours(store.target.clone().into(), member.name);
             Some(Member { address, pid: member.pid?, admin })
         });
         let members = members.collect::<Option<_>>().context("a member is down")?;
         match ours {
-            Ours::PerKey => trial(&Contender { members, is_per_key: true }).await,
-            _ => trial(&Contender::of(members).await?).await,
+            Ours::PerKey => trial(&Contender { members, manner: Manner::PlainHttp }).await,
+            Ours::Secure => {
+                let manner = Manner::with_tls(&store.target.client_credentials().await?)?;
+                trial(&Contender::of(members, manner).await?).await
+            }
+            _ => trial(&Contender::of(members, Manner::Grpc).await?).await,
         }
     };
     LocalBed::open().await?.run(scenario).await
@@ -115,8 +149,9 @@ pub async fn on_quorate<T>(ours: Ours, trial: &impl AsyncFn(&Contender) -> Resul
 
 impl Member {
     async fn standing(&self) -> Result<Standing> {
-        let Some((target, name)) = &self.admin else {
-            return etcd::standing(self.address.context("it has no address")?).await;
+        let (target, name) = match &self.admin {
+            Admin::Etcd(address) => return etcd::standing(*address).await,
+            Admin::Ours(target, name) => (target, name),
         };
         let report = target.report(name).await?;
         let term = report.replica().with_context(|| format!("{name} is {:?}", report.phase))?.term;
@@ -129,11 +164,11 @@ impl Member {
 }
 
 impl Contender {
-    async fn of(mut members: Vec<Member>) -> Result<Self> {
+    async fn of(mut members: Vec<Member>, manner: Manner) -> Result<Self> {
         for index in 0..members.len() {
             if members[index].standing().await?.leads {
                 members.rotate_left(index + 1);
-                return Ok(Self { members, is_per_key: false });
+                return Ok(Self { members, manner });
             }
         }
         anyhow::bail!("nobody leads")
@@ -142,6 +177,16 @@ impl Contender {
     /// Of those that serve clients: the followers and then the leader, or the gateway.
     pub fn addresses(&self) -> Vec<SocketAddr> {
         self.members.iter().filter_map(|member| member.address).collect()
+    }
+
+    /// In the same order.
+    pub fn doors(&self) -> Vec<Door> {
+        self.addresses().into_iter().map(|address| Door(address, self.manner.clone())).collect()
+    }
+
+    /// Or the gateway's.
+    pub fn leaders_door(&self) -> Vec<Door> {
+        self.doors().into_iter().rev().take(1).collect()
     }
 
     pub fn addresses_but_the_leaders(&self) -> Vec<SocketAddr> {

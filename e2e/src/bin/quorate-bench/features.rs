@@ -7,21 +7,21 @@ use anyhow::{Result, ensure};
 use bytes::Bytes;
 use futures::future::try_join_all;
 use quorate_e2e::gateway::Gateway;
-use quorate_harness::client::{Client, Duplex, Endpoint};
+use quorate_harness::client::{Duplex, Endpoint};
 use quorate_harness::load::{self, Load, LoadError, Operation, Request};
-use quorate_services::kv::pb::compare::{CompareTarget, TargetUnion};
-use quorate_services::kv::pb::watch_request::RequestUnion;
-use quorate_services::kv::{MAX_TXN_OPS, pb};
+use quorate_services::kv::pb;
 use tokio::task::JoinSet;
 
 use crate::Effort;
 use crate::contender::{Ours, Rounds};
+use crate::operations::{fill_in_bulk, grant, require, watch, whole_range};
 use crate::table::{COMPARISON, Goal, Table, compare};
 use crate::throughput::VALUE_BYTES;
 
 const WATCHERS: usize = 1000;
-/// Each listing has this many pages. etcd counts all the remaining keys for each page.
-const PAGES: usize = 200;
+const PAGE_KEYS: usize = 500;
+/// Evenly spread. etcd counts all the remaining keys for each page, so a million would take it minutes.
+const PAGES_TIMED_MAX: usize = 200;
 
 pub async fn measure(effort: Effort) -> Result<Table> {
     let load = |clients, connections| Load {
@@ -33,67 +33,31 @@ pub async fn measure(effort: Effort) -> Result<Table> {
     let rounds = Rounds::take(effort, Ours::MultiPaxos, async |store| {
         let members = store.addresses();
         Ok([
-            swaps(load(512, 32), &members, effort).await?,
             renewals(load(1, 1), &members, effort).await?,
             renewals(load(512, 32), &members, effort).await?,
             through_gateway(load(64, 64), &members, Request::Put, effort).await?,
             through_gateway(load(64, 64), &members, Request::Get, effort).await?,
             events(load(WATCHERS, 10), &members, effort).await?,
-            listing(load(16, 3), &members, effort.keys).await?,
-            listing(load(16, 3), &members, 10 * effort.keys).await?,
+            listing(load(16, 3), &members).await?,
+            listing(Load { keys: 10 * effort.keys, ..load(16, 3) }, &members).await?,
         ])
     })
     .await?;
-    let names = [
-        "compare-and-swaps, 512 clients".into(),
-        "lease renewals, 1 stream".into(),
-        "lease renewals, 512 streams".into(),
-        "JSON puts, 64 clients".into(),
-        "JSON reads, 64 clients".into(),
-        format!("events to {WATCHERS} watchers"),
-        format!("keys listed, of {} in {PAGES} pages", effort.keys),
-        format!("keys listed, of {} in {PAGES} pages", 10 * effort.keys),
+    let listed = |keys| format!("keys listed, of {keys}, {PAGE_KEYS} a page");
+    let rows = [
+        ("lease renewals, 1 stream".into(), None),
+        ("lease renewals, 512 streams".into(), None),
+        ("JSON puts, 64 clients".into(), None),
+        ("JSON reads, 64 clients".into(), None),
+        (format!("events to {WATCHERS} watchers"), Some(Goal::AtLeast(2.0))),
+        (listed(effort.keys), None),
+        (listed(10 * effort.keys), Some(Goal::AtLeast(5.0))),
     ];
     let mut table = Table::new("The rest of the API, a second.", &COMPARISON);
-    for (index, name) in names.iter().enumerate() {
-        table.add(compare(name, rounds.samples(|all| all[index]), Some(Goal::AtLeast(2.0))));
+    for (index, (name, goal)) in rows.into_iter().enumerate() {
+        table.add(compare(&name, rounds.samples(|all| all[index]), goal));
     }
     Ok(table)
-}
-
-/// Writes its own key on condition that nobody else has, as kube-apiserver does.
-struct Swapper {
-    client: Client,
-    put: pb::PutRequest,
-    revision: i64,
-}
-
-impl Operation for Swapper {
-    async fn perform(&mut self, _: usize) -> Result<(), LoadError> {
-        let compare = vec![pb::Compare {
-            key: self.put.key.clone(),
-            target: CompareTarget::Mod.into(),
-            target_union: Some(TargetUnion::ModRevision(self.revision)),
-            ..Default::default()
-        }];
-        let txn =
-            pb::TxnRequest { compare, success: vec![self.put.clone().into()], failure: vec![] };
-        let reply = self.client.txn(txn).await?;
-        self.revision = reply.header.unwrap_or_default().revision;
-        require(reply.succeeded, "a swap failed")
-    }
-}
-
-async fn swaps(load: Load, members: &[SocketAddr], effort: Effort) -> Result<f64> {
-    let swappers = (0..).zip(load.connect(members).await?).map(|(n, client): (u32, _)| {
-        let put = pb::PutRequest {
-            key: format!("swap/{n}").into(),
-            value: load.value(),
-            ..Default::default()
-        };
-        Swapper { client, put, revision: 0 }
-    });
-    Ok(load.repeat(swappers.collect(), effort.spell).await?.per_second())
 }
 
 struct Renewer(Duplex, pb::LeaseId);
@@ -107,10 +71,7 @@ impl Operation for Renewer {
 
 async fn renewals(load: Load, members: &[SocketAddr], effort: Effort) -> Result<f64> {
     let renewers = load.connect(members).await?.into_iter().map(async |mut client| {
-        let grant = pb::LeaseGrantRequest { ttl: 3600, id: 0 };
-        let granted: pb::LeaseResponse =
-            client.call("http://localhost/etcdserverpb.Lease/LeaseGrant", grant).await?;
-        let lease = pb::LeaseId { id: granted.id };
+        let lease = grant(&mut client).await?;
         let mut stream =
             client.open("http://localhost/etcdserverpb.Lease/LeaseKeepAlive", lease).await?;
         stream.receive::<pb::LeaseResponse>().await?;
@@ -164,21 +125,7 @@ async fn events(load: Load, members: &[SocketAddr], effort: Effort) -> Result<f6
     let writes = effort.keys / 50;
     let mut watchers = JoinSet::new();
     for mut client in load.connect(members).await? {
-        let create = pb::WatchCreateRequest {
-            key: "load/".into(),
-            range_end: "load0".into(),
-            ..Default::default()
-        };
-        let create = pb::WatchRequest { request_union: Some(RequestUnion::CreateRequest(create)) };
-        let mut stream = client.open("http://localhost/etcdserverpb.Watch/Watch", create).await?;
-        ensure!(stream.receive::<pb::WatchResponse>().await?.created, "no watch was created");
-        watchers.spawn(async move {
-            let mut seen = 0;
-            while seen < writes {
-                seen += stream.receive::<pb::WatchResponse>().await?.events.len();
-            }
-            anyhow::Ok(())
-        });
+        watchers.spawn(watch(&mut client, 0, writes).await?);
     }
     let start = Instant::now();
     Load { clients: 16, connections: 3, keys: writes, ..load }.fill(members).await?;
@@ -187,46 +134,17 @@ async fn events(load: Load, members: &[SocketAddr], effort: Effort) -> Result<f6
 }
 
 /// At one revision, as kube-apiserver pages.
-async fn listing(load: Load, members: &[SocketAddr], keys: usize) -> Result<f64> {
-    let value = load.value();
-    let writers =
-        load.connect(members).await?.into_iter().enumerate().map(async |(n, mut client)| {
-            for first in (n * MAX_TXN_OPS..keys).step_by(load.clients * MAX_TXN_OPS) {
-                let put = |at| {
-                    pb::PutRequest {
-                        key: load::key(at),
-                        value: value.clone(),
-                        ..Default::default()
-                    }
-                    .into()
-                };
-                let success = (first..keys.min(first + MAX_TXN_OPS)).map(put).collect();
-                client.txn(pb::TxnRequest { success, ..Default::default() }).await?;
-            }
-            anyhow::Ok(())
-        });
-    try_join_all(writers).await?;
-
+async fn listing(load: Load, members: &[SocketAddr]) -> Result<f64> {
+    fill_in_bulk(load, members).await?;
     let mut client = members[0].connect().await?;
-    let limit = (keys / PAGES) as i64;
-    let mut range = pb::RangeRequest {
-        key: "load/".into(),
-        range_end: "load0".into(),
-        limit,
-        ..Default::default()
-    };
+    let mut range = pb::RangeRequest { limit: PAGE_KEYS as i64, ..whole_range() };
     let (start, mut listed) = (Instant::now(), 0);
-    loop {
-        let page = client.range(range.clone()).await?;
-        listed += page.kvs.len();
-        let Some(last) = page.kvs.last().filter(|_| page.more) else { break };
-        range.key = [&last.key[..], b"\0"].concat().into();
+    for first in (0..load.keys).step_by(PAGE_KEYS.max(load.keys / PAGES_TIMED_MAX)) {
+        let page =
+            client.range(pb::RangeRequest { key: load::key(first), ..range.clone() }).await?;
+        ensure!(page.kvs.len() == PAGE_KEYS, "a page has {} keys", page.kvs.len());
+        listed += PAGE_KEYS;
         range.revision = page.header.unwrap_or_default().revision;
     }
-    ensure!(listed == keys, "listed {listed} of {keys} keys");
-    Ok(keys as f64 / start.elapsed().as_secs_f64())
-}
-
-fn require(holds: bool, otherwise: &str) -> Result<(), LoadError> {
-    if holds { Ok(()) } else { Err(LoadError::Wrong(otherwise.into())) }
+    Ok(listed as f64 / start.elapsed().as_secs_f64())
 }

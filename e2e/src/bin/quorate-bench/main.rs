@@ -2,11 +2,17 @@
 
 mod contender;
 mod day_two;
+mod door;
+mod endurance;
 mod failover;
 mod features;
+mod gigabyte;
+mod growth;
 mod kind;
+mod latency;
 mod loss;
 mod mesh;
+mod operations;
 mod per_key;
 mod reservations;
 mod table;
@@ -22,7 +28,7 @@ use tokio::process::Command;
 
 use contender::Ours;
 use table::Goal;
-use throughput::{BFT_CASES, PAXOS_CASES};
+use throughput::{BFT_CASES, LARGE_CLUSTER_CASES, PAXOS_CASES, TLS_CASES};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -42,16 +48,30 @@ struct Arguments {
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 enum Section {
-    /// Puts and linearizable reads a second, with their latency and CPU
+    /// Puts, compare-and-swaps and linearizable reads a second, with their latency and CPU
     Throughput,
-    /// Compare-and-swap, lease renewal, the JSON gateway, watches and paged listing
+    /// Puts and compare-and-swaps, with TLS for clients and peers on both sides
+    Tls,
+    /// One client's latency, the tail at a steady rate, and a read's CPU
+    Latency,
+    /// Puts and reads on five and seven members
+    LargeClusters,
+    /// Many keys, many versions and many leases, at two sizes
+    Growth,
+    /// Lease renewal, the JSON gateway, watches and paged listing
     Features,
     /// The pause in writes when the leader is killed, and when it is frozen
     Failover,
     /// Elections caused by a short stall, and by saturated cores
     Stability,
-    /// Resident memory when idle
+    /// Resident memory when idle, and with a gigabyte
     Memory,
+    /// A restart and rebuilds of a member that holds a gigabyte
+    Repairs,
+    /// Ten minutes of full load on a full store
+    Drift,
+    /// More requests at once than a member queues
+    Overload,
     /// Puts, reads, large values and a failed primary, on four PBFT replicas and a gateway
     Bft,
     /// Bookings and cancellations through SOAP and JSON, beside etcd's puts
@@ -103,13 +123,26 @@ async fn main() -> Result<()> {
             Section::Throughput => {
                 throughput::measure(effort, Ours::MultiPaxos, &PAXOS_CASES).await?
             }
+            Section::Tls => throughput::measure(effort, Ours::Secure, &TLS_CASES).await?,
+            Section::Latency => latency::measure(effort).await?,
+            Section::LargeClusters => {
+                println!(
+                    "\n{}",
+                    throughput::measure(effort, Ours::Members(5), &LARGE_CLUSTER_CASES).await?
+                );
+                throughput::measure(effort, Ours::Members(7), &LARGE_CLUSTER_CASES).await?
+            }
+            Section::Growth => growth::measure(effort).await?,
             Section::Features => features::measure(effort).await?,
             Section::Failover => {
-                let goals = [0.25, 0.5].map(|share| Some(Goal::AtMost(share)));
+                let goals = [0.1, 0.5].map(|share| Some(Goal::AtMost(share)));
                 failover::measure_pauses(effort, Ours::MultiPaxos, goals).await?
             }
             Section::Stability => failover::measure_stability(effort).await?,
-            Section::Memory => throughput::measure_idle_memory(effort).await?,
+            Section::Memory => gigabyte::measure_memory(effort).await?,
+            Section::Repairs => gigabyte::measure_repairs(effort).await?,
+            Section::Drift => endurance::measure_drift(effort).await?,
+            Section::Overload => endurance::measure_overload(effort).await?,
             Section::Bft => {
                 println!("\n{}", throughput::measure(effort, Ours::Bft, &BFT_CASES).await?);
                 failover::measure_pauses(effort, Ours::Bft, [Some(Goal::AtMost(1.0)), None]).await?

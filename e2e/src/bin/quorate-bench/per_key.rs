@@ -1,41 +1,20 @@
 //! Per-key Paxos through plain HTTP, beside etcd through gRPC.
 
-use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::Result;
 use futures::future::try_join_all;
 use nix::sys::signal::{Signal, kill};
-use quorate_harness::client::{Client, ClientError, Endpoint};
 use quorate_harness::load::{Load, Request};
 use quorate_harness::pause::PauseProbe;
-use quorate_harness::plain::Plain;
 
 use crate::Effort;
-use crate::contender::{Contender, Ours, Rounds};
+use crate::contender::{Ours, Rounds};
 use crate::table::{COMPARISON, Goal, Table, compare};
-use crate::throughput::VALUE_BYTES;
+use crate::throughput::{VALUE_BYTES, usual_load};
 
 const PROBES: usize = 8;
 const PAUSE_GOAL: Goal = Goal::AtMost(20.0);
-
-/// A member's client port, and whether to speak plain HTTP to it.
-#[derive(Clone)]
-struct Door(SocketAddr, bool);
-
-impl Endpoint for Door {
-    fn name(&self) -> String {
-        self.0.name()
-    }
-
-    async fn connect(&self) -> Result<Client, ClientError> {
-        if self.1 { Plain(self.0).connect().await } else { self.0.connect().await }
-    }
-}
-
-fn doors(store: &Contender) -> Vec<Door> {
-    store.addresses().into_iter().map(|address| Door(address, store.is_per_key)).collect()
-}
 
 pub async fn measure(effort: Effort) -> Result<Table> {
     let cases = [
@@ -47,16 +26,11 @@ pub async fn measure(effort: Effort) -> Result<Table> {
         ("puts a second to one key, 64 clients", Request::Put, 64, 1, None),
     ];
     let rounds = Rounds::take(effort, Ours::PerKey, async |store| {
-        let load = |clients: usize, keys| Load {
-            clients,
-            connections: clients.div_ceil(8).min(32),
-            keys,
-            value_bytes: VALUE_BYTES,
-        };
-        load(512, effort.keys).fill(&doors(store)).await?;
+        let load = |clients, keys| Load { keys, ..usual_load(clients, effort) };
+        load(512, effort.keys).fill(&store.doors()).await?;
         let mut all = Vec::new();
         for (_, request, clients, keys, _) in cases {
-            all.push(load(clients, keys).run(&doors(store), request, effort.spell).await?);
+            all.push(load(clients, keys).run(&store.doors(), request, effort.spell).await?);
         }
         Ok(all)
     })
@@ -75,7 +49,7 @@ pub async fn measure(effort: Effort) -> Result<Table> {
 
     for (name, signal) in [("killed", Signal::SIGKILL), ("frozen", Signal::SIGSTOP)] {
         let rounds = Rounds::take(effort, Ours::PerKey, async |store| {
-            let doors = doors(store);
+            let doors = store.doors();
             let others = doors[..doors.len() - 1].chunks(1).cycle().take(PROBES);
             let probes = try_join_all(others.map(PauseProbe::start)).await?;
             kill(store.leader_pid(), signal)?;

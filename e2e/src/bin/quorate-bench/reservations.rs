@@ -113,7 +113,7 @@ pub async fn measure_beside_etcd(effort: Effort) -> Result<Table> {
     let fleets = [effort.keys / 100, effort.keys];
     let rounds = Rounds::alternate(
         effort,
-        async || on_etcd(&async |store| puts(store, effort).await).await,
+        async || on_etcd(Ours::MultiPaxos, &async |store| puts(store, effort).await).await,
         async || {
             Ok([on_service(fleets[0], effort).await?, on_service(fleets[1], effort).await?]
                 .concat())
@@ -130,7 +130,7 @@ pub async fn measure_beside_etcd(effort: Effort) -> Result<Table> {
         );
         // etcd has one figure for each number of clients, which serves every API and fleet.
         let samples = rounds.samples(|rates| rates[row % rates.len()]);
-        table.add(compare(&name, samples, (clients > 1).then_some(Goal::AtLeast(1.0))));
+        table.add(compare(&name, samples, (clients > 1).then_some(Goal::AtLeast(1.5))));
     }
     Ok(table)
 }

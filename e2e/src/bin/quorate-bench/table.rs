@@ -78,6 +78,12 @@ impl Table {
     pub fn add(&mut self, row: impl IntoIterator<Item = String>) {
         self.rows.add_row(row);
     }
+
+    /// A figure that has no peer. The goal is for its median.
+    pub fn add_alone(&mut self, name: &str, samples: Samples, goal: Option<Goal>) {
+        let verdict = goal.map(|goal| goal.judge(samples.median()));
+        self.add([name.into(), samples.to_string(), verdict.unwrap_or_default()]);
+    }
 }
 
 impl fmt::Display for Table {

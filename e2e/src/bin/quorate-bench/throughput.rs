@@ -1,10 +1,11 @@
-//! What a healthy store does with its CPU and memory.
+//! What a healthy store does with its CPU.
 
 use anyhow::{Result, ensure};
 use quorate_harness::load::{Load, Request};
 
 use crate::Effort;
 use crate::contender::{Contender, Ours, Rounds};
+use crate::operations::{fill_in_bulk, swaps};
 use crate::table::{COMPARISON, Goal, Table, compare, figure};
 
 pub const VALUE_BYTES: usize = 256;
@@ -15,7 +16,7 @@ const LARGE_KEYS: usize = 64;
 
 #[derive(Clone, Copy)]
 pub struct Case {
-    request: Request,
+    work: Work,
     clients: usize,
     /// Over all members, starting with a follower. Otherwise all clients are at the leader.
     is_spread: bool,
@@ -23,27 +24,52 @@ pub struct Case {
     goal: Option<Goal>,
 }
 
-pub const PAXOS_CASES: [Case; 9] = [
-    Case::new(Request::Put, 1),
-    Case::new(Request::Put, 1).spread(),
-    Case::new(Request::Put, 64),
-    Case::new(Request::Put, 64).spread(),
-    Case::new(Request::Put, 512).at_least(3.0),
-    Case::new(Request::Put, 512).spread().at_least(3.0),
-    Case::new(Request::Get, 1),
-    Case::new(Request::Get, 512),
-    Case::new(Request::Get, 512).spread(),
+#[derive(Clone, Copy, Debug)]
+enum Work {
+    Put,
+    Swap,
+    Read,
+}
+
+pub const PAXOS_CASES: [Case; 14] = [
+    Case::new(Work::Put, 1),
+    Case::new(Work::Put, 1).spread(),
+    Case::new(Work::Put, 64).at_least(3.0),
+    Case::new(Work::Put, 64).spread().at_least(3.0),
+    Case::new(Work::Put, 512).at_least(3.0),
+    Case::new(Work::Put, 512).spread().at_least(3.0),
+    Case::new(Work::Swap, 64).at_least(3.0),
+    Case::new(Work::Swap, 64).spread().at_least(3.0),
+    Case::new(Work::Swap, 512).at_least(3.0),
+    Case::new(Work::Swap, 512).spread().at_least(3.0),
+    Case::new(Work::Read, 1),
+    Case::new(Work::Read, 512),
+    Case::new(Work::Read, 512).spread(),
+    Case::new(Work::Put, 8).large(),
+];
+
+pub const TLS_CASES: [Case; 4] = [
+    Case::new(Work::Put, 64).spread().at_least(3.0),
+    Case::new(Work::Put, 512).spread().at_least(3.0),
+    Case::new(Work::Swap, 64).spread().at_least(3.0),
+    Case::new(Work::Swap, 512).spread().at_least(3.0),
+];
+
+pub const LARGE_CLUSTER_CASES: [Case; 3] = [
+    Case::new(Work::Put, 1),
+    Case::new(Work::Put, 512).spread(),
+    Case::new(Work::Read, 512).spread(),
 ];
 
 /// Large values come last, so that the others do not pay for the snapshots that they cause.
 pub const BFT_CASES: [Case; 7] = [
-    Case::new(Request::Put, 1),
-    Case::new(Request::Put, 64),
-    Case::new(Request::Put, 512).at_least(1.0),
-    Case::new(Request::Get, 1),
-    Case::new(Request::Get, 512),
-    Case::new(Request::Put, 1).large(),
-    Case::new(Request::Put, 8).large(),
+    Case::new(Work::Put, 1),
+    Case::new(Work::Put, 64),
+    Case::new(Work::Put, 512).at_least(1.5),
+    Case::new(Work::Read, 1),
+    Case::new(Work::Read, 512),
+    Case::new(Work::Put, 1).large(),
+    Case::new(Work::Put, 8).large(),
 ];
 
 struct Figures {
@@ -53,8 +79,8 @@ struct Figures {
 }
 
 impl Case {
-    const fn new(request: Request, clients: usize) -> Self {
-        Self { request, clients, is_spread: false, is_large: false, goal: None }
+    const fn new(work: Work, clients: usize) -> Self {
+        Self { work, clients, is_spread: false, is_large: false, goal: None }
     }
 
     const fn spread(self) -> Self {
@@ -70,7 +96,7 @@ impl Case {
     }
 
     fn name(&self, ours: Ours) -> String {
-        let request = if self.request == Request::Put { "put" } else { "read" };
+        let request = format!("{:?}", self.work).to_lowercase();
         let size = if self.is_large { " of 1 MiB" } else { "" };
         let plural = if self.clients == 1 { "" } else { "s" };
         let place = match (ours, self.is_spread, self.clients) {
@@ -83,14 +109,17 @@ impl Case {
     }
 
     async fn run(&self, store: &Contender, effort: Effort) -> Result<Figures> {
-        let Self { request, clients, is_spread, is_large, .. } = *self;
+        let Self { work, clients, is_spread, is_large, .. } = *self;
         let (keys, value_bytes) =
             if is_large { (LARGE_KEYS, LARGE_VALUE_BYTES) } else { (effort.keys, VALUE_BYTES) };
-        let load = Load { clients, connections: clients.div_ceil(8).min(32), keys, value_bytes };
-        let members = store.addresses();
-        let endpoints = if is_spread { &members[..] } else { &members[members.len() - 1..] };
+        let load = Load { keys, value_bytes, ..usual_load(clients, effort) };
+        let doors = if is_spread { store.doors() } else { store.leaders_door() };
         let cpu_before = store.cpu_time()?;
-        let measured = load.run(endpoints, request, effort.spell).await?;
+        let measured = match work {
+            Work::Put => load.run(&doors, Request::Put, effort.spell).await?,
+            Work::Swap => swaps(load, &doors, effort.spell).await?,
+            Work::Read => load.run(&doors, Request::Get, effort.spell).await?,
+        };
         let cpu = (store.cpu_time()? - cpu_before).as_secs_f64() / measured.operations() as f64;
         let millis = |quantile| measured.latency(quantile).as_secs_f64() * 1e3;
         Ok(Figures {
@@ -100,12 +129,19 @@ impl Case {
     }
 }
 
+pub fn usual_load(clients: usize, effort: Effort) -> Load {
+    Load {
+        clients,
+        connections: clients.div_ceil(8).min(32),
+        keys: effort.keys,
+        value_bytes: VALUE_BYTES,
+    }
+}
+
 pub async fn measure(effort: Effort, ours: Ours, cases: &[Case]) -> Result<Table> {
     let rounds = Rounds::take(effort, ours, async |store| {
         let term = store.term().await?;
-        let fill =
-            Load { clients: 512, connections: 32, keys: effort.keys, value_bytes: VALUE_BYTES };
-        fill.fill(&store.addresses()).await?;
+        fill_in_bulk(usual_load(16, effort), &store.doors()).await?;
         let mut figures = Vec::new();
         for case in cases {
             figures.push(case.run(store, effort).await?);
@@ -116,7 +152,7 @@ pub async fn measure(effort: Effort, ours: Ours, cases: &[Case]) -> Result<Table
     .await?;
 
     let title = format!(
-        "Operations a second: {VALUE_BYTES}-byte values over {} keys, linearizable reads. The last \
+        "{ours:?}, operations a second: {VALUE_BYTES}-byte values over {} keys, linearizable reads. The last \
          columns are etcd / Quorate, and CPU is an operation's, summed over the members.",
         effort.keys
     );
@@ -130,16 +166,5 @@ pub async fn measure(effort: Effort, ours: Ours, cases: &[Case]) -> Result<Table
         });
         table.add(rates.into_iter().chain(costs));
     }
-    Ok(table)
-}
-
-pub async fn measure_idle_memory(effort: Effort) -> Result<Table> {
-    let rounds = Rounds::take(effort, Ours::MultiPaxos, async |store| {
-        tokio::time::sleep(effort.spell).await;
-        store.resident_mebibytes()
-    })
-    .await?;
-    let mut table = Table::new("Resident memory of the largest member, in MiB.", &COMPARISON);
-    table.add(compare("empty and idle", rounds.samples(|mebibytes| *mebibytes), None));
     Ok(table)
 }
