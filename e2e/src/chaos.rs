@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use nix::unistd::Pid;
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader, Lines};
-use tokio::process::{Child, ChildStderr};
+use tokio::process::{Child, ChildStderr, Command};
 
 use crate::bed::{Bed, NAME};
 use crate::tools::{quorate, repository};
@@ -23,7 +23,11 @@ pub struct Outcome(pub Value);
 impl Chaos {
     /// `-f` takes a name in deploy/examples/chaos.
     pub fn start(bed: &impl Bed, arguments: &[&str]) -> Result<Self> {
-        let mut command = quorate()?;
+        Self::start_with(quorate()?, bed, arguments)
+    }
+
+    /// For a CLI with an environment of its own.
+    pub fn start_with(mut command: Command, bed: &impl Bed, arguments: &[&str]) -> Result<Self> {
         command.current_dir(repository().join("deploy/examples/chaos"));
         command.args(["chaos", NAME, "-o", "json"]).args(bed.location()).args(arguments);
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;

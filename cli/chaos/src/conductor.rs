@@ -4,20 +4,18 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use futures::future::join_all;
-use jiff::Timestamp;
 use quorate_access::Target;
-use quorate_harness::meter::{Meter, Sample};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use crate::casting::Hit;
+use crate::chronicle::{Chronicle, Halt, News};
 use crate::injection::Injection;
 use crate::lookout::{Lookout, UNSETTLED_MAX};
-use crate::outcome::{millis, seconds};
 use crate::plan::troupe_of;
 use crate::step::Blow;
-use crate::workloads::{RECOVERY, Workload};
-use crate::{Check, Entry, Finding, Incident, Outcome, Plan, Point, Scheduled, Verdict};
+use crate::workloads::Workload;
+use crate::{Outcome, Plan, Scheduled};
 
 const LOOK_PERIOD: Duration = Duration::from_millis(250);
 /// Longer than the manager rests between two passes, so that a stale `Ready` cannot last through it.
@@ -25,7 +23,6 @@ const SETTLING: Duration = Duration::from_millis(2500);
 /// A workload is checked and replaced after this long, which bounds its memory and its data.
 const ROUND: Duration = Duration::from_secs(300);
 const PROBES_AT_ONCE_MAX: usize = 32;
-const POINTS_MAX: usize = 600;
 /// How long an experiment that ends early waits for its last fault to heal.
 const PARTING_WAIT: Duration = Duration::from_secs(30);
 
@@ -37,49 +34,14 @@ pub struct Options {
     pub interruption: CancellationToken,
 }
 
-pub enum News<'a> {
-    /// Several times a second.
-    Pulse {
-        at: f64,
-        latest: Option<Point>,
-        doing: &'a str,
-    },
-    Began(&'a Incident),
-    Healed(&'a Incident),
-    Event(&'a Entry),
-    Note {
-        at: f64,
-        text: &'a str,
-    },
-}
-
-/// Why the steps end early.
-enum Halt {
-    Interrupted,
-    /// The checks say which.
-    Failure,
-    Unplanned(anyhow::Error),
-}
-
-impl From<anyhow::Error> for Halt {
-    fn from(error: anyhow::Error) -> Self {
-        Self::Unplanned(error)
-    }
-}
-
 struct Conductor<'a> {
     target: &'a Target,
     plan: &'a Plan,
     options: &'a Options,
-    tell: &'a dyn Fn(News),
-    meter: Meter,
+    chronicle: Chronicle<'a>,
     lookout: Lookout<'a>,
     workload: Workload,
     round_began: Duration,
-    checks: Vec<Check>,
-    incidents: Vec<Incident>,
-    events: Vec<Entry>,
-    litter: Vec<String>,
 }
 
 /// It fails only if it cannot begin.
@@ -90,23 +52,15 @@ pub async fn conduct(
     tell: &dyn Fn(News),
 ) -> Result<Outcome> {
     let lookout = Lookout::post(target).await?;
-    let (started, meter) = (Timestamp::now(), Meter::default());
-    let mut conductor = Conductor {
-        workload: Workload::launch(target, plan, options, meter.clone()).await?,
-        target,
-        plan,
-        options,
-        tell,
-        meter,
-        lookout,
-        round_began: Duration::ZERO,
-        checks: Vec::new(),
-        incidents: Vec::new(),
-        events: Vec::new(),
-        litter: Vec::new(),
-    };
+    let chronicle = Chronicle::start(tell);
+    let workload = Workload::launch(target, plan, options, chronicle.meter.clone()).await?;
+    let round_began = Duration::ZERO;
+    let mut conductor =
+        Conductor { target, plan, options, chronicle, lookout, workload, round_began };
     let halt = conductor.run().await.err();
-    Ok(conductor.conclude(started, halt).await)
+    conductor.read_events(true).await;
+    let reckoning = conductor.workload.finish(halt.is_none());
+    Ok(conductor.chronicle.conclude(target, plan, halt, reckoning).await)
 }
 
 impl Conductor<'_> {
@@ -119,15 +73,15 @@ impl Conductor<'_> {
         }
         for scheduled in &self.plan.schedule {
             self.rest_until(scheduled.at).await?;
-            if !self.incidents.is_empty()
-                && self.plan.duration.is_some_and(|end| self.meter.now() >= end)
+            if self.chronicle.has_incidents()
+                && self.plan.duration.is_some_and(|end| self.chronicle.now() >= end)
             {
                 break;
             }
             self.call_roll().await?;
             self.take(scheduled).await?;
         }
-        if self.incidents.is_empty() {
+        if !self.chronicle.has_incidents() {
             return Err(anyhow!("every step was passed over").into());
         }
         self.rest_until(self.plan.duration.unwrap_or_default()).await
@@ -139,7 +93,7 @@ impl Conductor<'_> {
         loop {
             self.look("no fault").await?;
             self.lookout.check_bystanders(&[])?;
-            if self.meter.now() >= time && self.lookout.unreadiness.is_none() {
+            if self.chronicle.now() >= time && self.lookout.unreadiness.is_none() {
                 return Ok(());
             }
         }
@@ -148,13 +102,13 @@ impl Conductor<'_> {
     /// The status is old news if the operator is down, and a strike on top of an unknown fault could
     /// take the quorum.
     async fn call_roll(&mut self) -> Result<(), Halt> {
-        let deadline = self.meter.now() + UNSETTLED_MAX;
+        let deadline = self.chronicle.now() + UNSETTLED_MAX;
         loop {
             let names = Vec::from_iter(self.lookout.status.members.iter().map(|it| &*it.name));
             let trouble =
                 first_unready(self.target, names).await.or(self.lookout.unreadiness.clone());
             let Some(trouble) = trouble else { return Ok(()) };
-            if self.meter.now() > deadline {
+            if self.chronicle.now() > deadline {
                 return Err(anyhow!("{trouble}, though nothing has been done to it").into());
             }
             self.look(&trouble).await?;
@@ -167,21 +121,22 @@ impl Conductor<'_> {
         let hits = match troupe_of(self.target, &status).cast(step, *seed) {
             Ok(hits) => hits,
             Err(why) if self.plan.duration.is_some() => {
-                self.note(&format!("passing over `{step}`: {why}"));
+                self.chronicle.note(&format!("passing over `{step}`: {why}"));
                 return Ok(());
             }
             Err(why) => return Err(anyhow!("it cannot take `{step}`: {why}").into()),
         };
         let mut injection = Injection::prepare(self.target, &hits, &status).await?;
         self.workload.expect(&hits).await?;
-        let began = self.begin(Some(step.to_string()), Hit::describe(&hits));
-        let lasting = match step.has(|blow| blow.is_deceit()) {
-            true => self.plan.heal_within,
-            false => self.plan.hold + self.plan.detect_within,
-        };
+        if self.options.interruption.is_cancelled() {
+            return Err(Halt::Interrupted);
+        }
+        self.chronicle.begin(Some(step.to_string()), Hit::describe(&hits));
+        let Plan { hold, heal_within, detect_within, .. } = *self.plan;
+        let lasting = hold + if step.has(Blow::is_deceit) { heal_within } else { detect_within };
         let healing = async {
             injection.deal(&status, lasting).await?;
-            self.await_healing(&mut injection, &hits, began).await
+            self.await_healing(&mut injection, &hits).await
         };
         let outcome = healing.await;
         if outcome.is_err() {
@@ -194,37 +149,29 @@ impl Conductor<'_> {
         &mut self,
         injection: &mut Injection<'_>,
         hits: &[Hit],
-        began: Duration,
     ) -> Result<(), Halt> {
-        let (held_until, mut well_since) = (self.meter.now() + self.plan.hold, None);
+        let (held_until, mut well_since) = (self.chronicle.now() + self.plan.hold, None);
         let deadline = held_until + self.plan.heal_within;
         loop {
             let ailment = self.ailment(injection, hits).await;
-            let now = self.meter.now();
+            let now = self.chronicle.now();
             match (&ailment, well_since) {
                 (Some(why), _) if now > deadline => {
-                    let (what, time) =
-                        (&self.incidents[self.incidents.len() - 1].what, self.plan.heal_within);
-                    let why = format!(
-                        "{what} did not heal within {}: {why}",
-                        humantime::format_duration(time)
-                    );
-                    Check::of(RECOVERY, Finding::Failed, why).merge_into(&mut self.checks);
-                    return Err(Halt::Failure);
+                    return Err(self.chronicle.fail_to_heal(why, self.plan.heal_within));
                 }
                 (Some(_), _) => well_since = None,
                 (None, None) => well_since = Some(now),
                 (None, Some(since))
                     if now >= since + SETTLING && !self.workload.awaits_notice() =>
                 {
-                    self.heal(began, since);
+                    self.heal(since);
                     return Ok(());
                 }
                 (None, Some(_)) => {}
             }
             self.look(ailment.as_deref().unwrap_or("checking that it stays healed")).await?;
             self.lookout.check_bystanders(hits)?;
-            if self.meter.now() >= held_until && !self.workload.awaits_notice() {
+            if self.chronicle.now() >= held_until && !self.workload.awaits_notice() {
                 injection.lift().await;
             }
         }
@@ -242,9 +189,9 @@ impl Conductor<'_> {
 
     /// Leaves no fault behind, and gives the checks a healed resource if it can.
     async fn part_from(&mut self, mut injection: Injection<'_>) {
-        self.note("lifting the faults");
-        let deadline = self.meter.now() + PARTING_WAIT;
-        while self.meter.now() < deadline {
+        self.chronicle.note("lifting the faults");
+        let deadline = self.chronicle.now() + PARTING_WAIT;
+        while self.chronicle.now() < deadline {
             injection.abort().await;
             let _ = self.lookout.look().await;
             if self.ailment(&mut injection, &[]).await.is_none() {
@@ -253,7 +200,7 @@ impl Conductor<'_> {
             sleep(LOOK_PERIOD).await;
         }
         for hit in injection.open() {
-            self.litter.push(match &hit.blow {
+            self.chronicle.note_litter(match &hit.blow {
                 blow if blow.is_held() => {
                     format!("{hit} could not be lifted, and will end by itself")
                 }
@@ -267,24 +214,17 @@ impl Conductor<'_> {
 
     /// Each time that the resource is not ready is an incident.
     async fn observe(&mut self) -> Result<(), Halt> {
-        let (end, mut unready_since) = (self.plan.length(), None);
+        let (end, heal_within) = (self.plan.length(), self.plan.heal_within);
         loop {
-            let trouble = self.lookout.unreadiness.clone();
-            match (&trouble, unready_since) {
-                (Some(why), None) => unready_since = Some(self.begin(None, why.clone())),
-                (Some(why), Some(since))
-                    if self.meter.now() > end.max(since + self.plan.heal_within) =>
-                {
-                    Check::of(RECOVERY, Finding::Failed, format!("it did not heal: {why}"))
-                        .merge_into(&mut self.checks);
-                    return Err(Halt::Failure);
+            let (trouble, now) = (self.lookout.unreadiness.clone(), self.chronicle.now());
+            match (&trouble, self.chronicle.open_since()) {
+                (Some(why), None) => self.chronicle.begin(None, why.clone()),
+                (Some(why), Some(since)) if now > since + heal_within => {
+                    return Err(self.chronicle.fail_to_heal(why, heal_within));
                 }
                 (Some(_), Some(_)) => {}
-                (None, Some(since)) => {
-                    unready_since = None;
-                    self.heal(since, self.meter.now());
-                }
-                (None, None) if self.meter.now() >= end => return Ok(()),
+                (None, Some(_)) => self.heal(now),
+                (None, None) if now >= end => return Ok(()),
                 (None, None) => self.renew_workload().await?,
             }
             self.look(trouble.as_deref().unwrap_or("observing")).await?;
@@ -292,15 +232,9 @@ impl Conductor<'_> {
     }
 
     async fn look(&mut self, doing: &str) -> Result<(), Halt> {
-        let now = self.meter.now();
-        let latest =
-            Point::of(&self.meter.samples_since(now.saturating_sub(Duration::from_secs(1))));
-        (self.tell)(News::Pulse { at: seconds(now), latest, doing });
-        self.options
-            .interruption
-            .run_until_cancelled(sleep(LOOK_PERIOD))
-            .await
-            .ok_or(Halt::Interrupted)?;
+        self.chronicle.pulse(doing);
+        let rested = self.options.interruption.run_until_cancelled(sleep(LOOK_PERIOD)).await;
+        rested.ok_or(Halt::Interrupted)?;
         self.lookout.look().await?;
         self.read_events(false).await;
         self.lookout.check_size()?;
@@ -311,117 +245,31 @@ impl Conductor<'_> {
     }
 
     async fn read_events(&mut self, is_last_look: bool) {
-        for (event, age) in self.lookout.fresh_events(is_last_look).await {
-            let at = seconds(self.meter.now().saturating_sub(age));
-            let entry = Entry {
-                at,
-                reason: event.reason,
-                message: event.message,
-                is_warning: event.is_warning,
-            };
-            (self.tell)(News::Event(&entry));
-            self.events.push(entry);
+        for (age, event) in self.lookout.fresh_events(is_last_look).await {
+            self.chronicle.note_event(event, age);
         }
     }
 
     /// The next starts before the last stops, so that no pause is of our own making.
     async fn renew_workload(&mut self) -> Result<(), Halt> {
-        if self.meter.now() < self.round_began + ROUND {
+        if self.chronicle.now() < self.round_began + ROUND {
             return Ok(());
         }
         let next =
-            Workload::launch(self.target, self.plan, self.options, self.meter.clone()).await?;
+            Workload::launch(self.target, self.plan, self.options, self.chronicle.meter.clone())
+                .await?;
         let last = std::mem::replace(&mut self.workload, next);
         let going = self.workload.get_going(self.plan.seed).await;
-        let reckoning = last.finish(going.is_ok()).await;
-        reckoning.checks.into_iter().for_each(|check| check.merge_into(&mut self.checks));
-        self.litter.extend(reckoning.litter);
-        self.round_began = self.meter.now();
-        self.note("checked the last five minutes");
+        self.chronicle.note_reckoning(last.finish(going.is_ok()).await);
+        self.round_began = self.chronicle.now();
+        self.chronicle.note("checked the last five minutes");
         going?;
-        let has_failed = self.checks.iter().any(|check| check.result == Finding::Failed);
-        if has_failed { Err(Halt::Failure) } else { Ok(()) }
+        if self.chronicle.has_failure() { Err(Halt::Failure) } else { Ok(()) }
     }
 
-    fn begin(&mut self, step: Option<String>, what: String) -> Duration {
-        let now = self.meter.now();
-        let incident =
-            Incident { step, what, at: seconds(now), healed_at: None, longest_pause_ms: 0.0 };
-        (self.tell)(News::Began(&incident));
-        self.incidents.push(incident);
-        now
-    }
-
-    fn heal(&mut self, began: Duration, healed: Duration) {
-        let pause = longest_pause(&self.meter.samples_since(began)).pause;
-        if let Some(incident) = self.incidents.last_mut() {
-            (incident.healed_at, incident.longest_pause_ms) =
-                (Some(seconds(healed)), millis(pause));
-            (self.tell)(News::Healed(incident));
-        }
-        Check::passed(RECOVERY, 1, "faults that healed")
-            .at_worst(Some(healed - began))
-            .merge_into(&mut self.checks);
+    fn heal(&mut self, at: Duration) {
+        self.chronicle.heal(at);
         self.lookout.take_baseline();
-    }
-
-    fn note(&self, text: &str) {
-        (self.tell)(News::Note { at: seconds(self.meter.now()), text });
-    }
-
-    async fn conclude(mut self, started: Timestamp, halt: Option<Halt>) -> Outcome {
-        self.read_events(true).await;
-        self.note("checking");
-        let length = self.meter.now();
-        let samples = self.meter.samples_since(Duration::ZERO);
-        if let Some(unhealed) = self.incidents.last_mut().filter(|it| it.healed_at.is_none()) {
-            let since = self.meter.samples_since(Duration::from_secs_f64(unhealed.at));
-            unhealed.longest_pause_ms = millis(longest_pause(&since).pause);
-        }
-        let reckoning = self.workload.finish(halt.is_none()).await;
-        reckoning.checks.into_iter().for_each(|check| check.merge_into(&mut self.checks));
-        self.checks.sort_by_key(|check| check.name == RECOVERY);
-        self.litter.extend(reckoning.litter);
-
-        let gravest = self.checks.iter().rev().max_by_key(|check| check.result);
-        let (verdict, reason) =
-            match (gravest.map(|it| (it.result, format!("{}: {}", it.name, it.detail))), halt) {
-                (Some((Finding::Failed, why)), _) => (Verdict::Failed, Some(why)),
-                (_, Some(Halt::Interrupted)) => (Verdict::Interrupted, None),
-                (_, Some(Halt::Unplanned(why))) => (Verdict::Stopped, Some(format!("{why:#}"))),
-                (Some((Finding::Unproven, why)), _) => (Verdict::Stopped, Some(why)),
-                (_, Some(Halt::Failure)) => {
-                    (Verdict::Stopped, Some("the workload could not go on".into()))
-                }
-                (_, None) => (Verdict::Passed, None),
-            };
-        let longest = longest_pause(&samples);
-        Outcome {
-            verdict,
-            reason,
-            kind: self.target.kind().into(),
-            name: self.target.name().into(),
-            namespace: self.target.namespace().map(Into::into),
-            experiment: self.plan.name.clone(),
-            description: self.plan.description.clone(),
-            seed: self.plan.seed,
-            started,
-            seconds: seconds(length),
-            answered: samples.iter().map(|sample| sample.answered).sum(),
-            failed: samples.iter().map(|sample| sample.failed).sum(),
-            longest_pause_ms: millis(longest.pause),
-            longest_pause_at: seconds(longest.start),
-            longest_heal_seconds: self
-                .incidents
-                .iter()
-                .filter_map(Incident::heal_seconds)
-                .reduce(f64::max),
-            checks: self.checks,
-            incidents: self.incidents,
-            events: self.events,
-            left_behind: self.litter,
-            samples: samples.chunks(samples.len() / POINTS_MAX + 1).filter_map(Point::of).collect(),
-        }
     }
 }
 
@@ -434,8 +282,4 @@ async fn first_unready(target: &Target, members: Vec<&str>) -> Option<String> {
         }
     }
     None
-}
-
-fn longest_pause(samples: &[Sample]) -> Sample {
-    samples.iter().max_by_key(|sample| sample.pause).copied().unwrap_or_default()
 }

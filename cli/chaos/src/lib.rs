@@ -4,6 +4,7 @@
 //! is unsafe, [`conduct`] carries it out, and the [`Outcome`] is all that a report needs.
 
 mod casting;
+mod chronicle;
 mod conductor;
 mod experiment;
 mod injection;
@@ -14,7 +15,8 @@ mod step;
 mod workloads;
 
 pub use casting::Hit;
-pub use conductor::{News, Options, conduct};
+pub use chronicle::News;
+pub use conductor::{Options, conduct};
 pub use experiment::{API_VERSION, Experiment, KIND};
 pub use outcome::{Check, Entry, Finding, Incident, Offence, Outcome, Point, Verdict};
 pub use plan::{Plan, Scheduled};

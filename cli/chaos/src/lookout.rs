@@ -74,7 +74,7 @@ impl<'a> Lookout<'a> {
     }
 
     /// Each with its age. The manager's clock is believed only as far as it fits our own.
-    pub async fn fresh_events(&mut self, is_last_look: bool) -> Vec<(Event, Duration)> {
+    pub async fn fresh_events(&mut self, is_last_look: bool) -> Vec<(Duration, Event)> {
         let age_max = self.events_read.elapsed();
         let Some(seen) =
             self.events_seen.as_mut().filter(|_| is_last_look || age_max >= EVENTS_PERIOD)
@@ -87,11 +87,7 @@ impl<'a> Lookout<'a> {
         let age = |event: &Event| {
             Timestamp::now().duration_since(event.time).try_into().unwrap_or_default()
         };
-        events
-            .into_iter()
-            .map(|event| (age_max.min(age(&event)), event))
-            .map(|(age, it)| (it, age))
-            .collect()
+        events.into_iter().map(|event| (age_max.min(age(&event)), event)).collect()
     }
 
     /// From now on, any change is news.

@@ -1,13 +1,15 @@
-//! Experiments that must not pass.
+//! Experiments that must not pass, or need a password to.
 
 use anyhow::{Result, ensure};
 use nix::sys::signal::kill;
 use quorate_admin::Fault;
-use quorate_e2e::bed::{Bed, LocalBed};
+use quorate_e2e::bed::{Bed, LocalBed, expect_refused};
 use quorate_e2e::chaos::{Chaos, Outcome};
+use quorate_e2e::etcd::Etcdctl;
 use quorate_e2e::mesh::Mesh;
 use quorate_e2e::service;
 use quorate_e2e::store::{Fate, Roll, Store};
+use quorate_e2e::tools::quorate;
 use quorate_e2e::wait::until;
 use quorate_harness::client::Endpoint;
 use quorate_harness::faults::{Faults, Signal};
@@ -154,6 +156,30 @@ async fn an_experiment_does_not_strike_on_top_of_a_fault_that_the_status_lacks()
         ensure!(outcome["reason"].to_string().contains("kv-replica-0 is not ready"), "{outcome}");
         ensure!(outcome["incidents"] == json!([]), "{outcome}");
         Ok(())
+    };
+    LocalBed::open().await?.run(scenario).await
+}
+
+#[tokio::test]
+async fn an_experiment_needs_no_rights_beyond_its_own_prefix() -> Result<()> {
+    let scenario = async |bed: &LocalBed| {
+        let (store, _) = Store::found(bed, json!({})).await?;
+        let etcdctl = Etcdctl::with(&store.target.client_credentials().await?)?;
+        for command in [
+            "user add root:secret",
+            "user add player:word",
+            "role add team",
+            "role grant-permission team readwrite team/ --prefix",
+            "user grant-role player team",
+            "auth enable",
+        ] {
+            etcdctl.run(&bed.client_port(&store.target).await?, command).await?;
+        }
+        expect_refused(bed.quorate("chaos kv --yes").await, "QUORATE_USER")?;
+        let mut player = quorate()?;
+        player.env("QUORATE_USER", "player:word");
+        let arguments = ["--yes", "--fault", "kill", "--key-prefix", "team/"];
+        Chaos::start_with(player, bed, &arguments)?.finish("Passed").await.map(drop)
     };
     LocalBed::open().await?.run(scenario).await
 }

@@ -28,7 +28,6 @@ pub(crate) enum Workload {
 }
 
 /// What is left of a workload.
-#[derive(Default)]
 pub(crate) struct Reckoning {
     pub checks: Vec<Check>,
     /// What it could not remove, and how a person can.
