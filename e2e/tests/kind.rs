@@ -25,6 +25,15 @@ use tokio::process::Command;
 
 quorate_e2e::test_core_scenarios!(KindBed::open);
 
+// Locally there are others like them, and `make soak` has long experiments on every kind.
+quorate_e2e::test_scenarios! { KindBed::open =>
+    a_store_switches_over_and_has_its_leader_replaced,
+    an_experiment_on_a_store_passes_and_leaves_only_its_users_keys,
+    an_experiment_on_a_bft_cluster_passes,
+    an_experiment_on_a_service_passes_and_leaves_its_fleet_alone,
+    an_experiment_on_a_mesh_passes
+}
+
 #[tokio::test]
 async fn pods_are_restricted_spread_and_behind_the_service() -> Result<()> {
     let scenario = async |bed: &KindBed| {

@@ -67,12 +67,7 @@ macro_rules! test_core_scenarios {
             bookings_outlive_a_liar_with_two_crashes_and_then_a_crash_of_all,
             a_service_that_cannot_work_is_refused_by_field,
             a_bft_cluster_outlives_a_liar_a_killed_primary_and_an_equivocator,
-            a_bft_cluster_that_cannot_work_is_refused_by_field,
-            a_store_switches_over_and_has_its_leader_replaced,
-            an_experiment_on_a_store_passes_and_leaves_only_its_users_keys,
-            an_experiment_on_a_bft_cluster_passes,
-            an_experiment_on_a_service_passes_and_leaves_its_fleet_alone,
-            an_experiment_on_a_mesh_passes
+            a_bft_cluster_that_cannot_work_is_refused_by_field
         }
     };
 }
